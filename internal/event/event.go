@@ -1,0 +1,155 @@
+// Package event is the one data model that the decoder writes and every output reads.
+package event
+
+// An Event is one thing that a traced job did, or one thing that gtrace has to say about the trace.
+//
+// Times are Unix nanoseconds. What is not known is the zero value: an empty string, a nil pointer
+// or an Optional that is not OK. Strings come from the traced job and may hold any bytes.
+//
+// Events arrive in the order in which they became complete, which is not the order of Time: a
+// launch is held until a wait bounds it. Work on one stream arrives in the order of its launches.
+type Event struct {
+	Kind Kind
+	Name string
+	// Time is when the host made the call.
+	Time int64
+	// Process is nil for a note or a loss that concerns no one process.
+	Process *Process
+	// TID is 0 for an event that belongs to no thread.
+	TID    int
+	Thread string
+	// GPU is a PCI address.
+	GPU string
+	// Stream is a handle in hexadecimal, "default", or "per-thread TID".
+	Stream string
+	// Stack lists the callers, innermost first.
+	Stack []string
+
+	// HostDuration is how long the call took. It is known only for calls whose return is watched.
+	// For an unfinished call it runs to the end of the trace or of the process.
+	HostDuration Optional[int64]
+	// Unfinished marks a call or range that was never seen to end.
+	Unfinished bool
+	// Captured marks a call that went into a graph and did not run.
+	Captured bool
+	// Status is the library's error code for a call that was seen to fail.
+	Status Optional[int64]
+
+	// Span is when the GPU did the work, if its Timing is not Untimed.
+	Span Span
+	// Launch identifies a kernel launch within its process, from 1 on. A collective has the Launch
+	// of the kernel that carried it.
+	Launch uint64
+
+	// Bytes is the size of a collective, copy, allocation or free.
+	Bytes Optional[uint64]
+	// Direction is "HtoD", "DtoH", "DtoD", "HtoH" or "PtoP" for a copy, and "device", "host" or
+	// "managed" for an allocation or a free.
+	Direction string
+	// Address is the pointer that was allocated or freed.
+	Address Optional[uint64]
+
+	// Grid and Block are a kernel's dimensions. They are all zero if they could not be read.
+	Grid, Block [3]uint32
+	// NamedBy says where a kernel's name came from: "stub", "lookup" or "caller".
+	NamedBy string
+
+	// Comm is set for a collective, and for a comm event where the communicator is known.
+	Comm *Communicator
+	// Collective is set for a collective.
+	Collective *CollectiveCall
+
+	// Count is the number of records lost, of calls in a group, or of kernels and copies in a
+	// graph. It is unknown for a gap in the probes and for a graph that was captured unseen.
+	Count Optional[uint64]
+	// Value and Unit belong to a counter.
+	Value int64
+	Unit  string
+	// Message says what a note or a loss is about, and Cure what the user can do about it.
+	Message, Cure string
+	// Cost is set for a process event.
+	Cost *Cost
+}
+
+// A Process is one program image of one operating-system process. It is never changed: when
+// gtrace learns more, later events point to a new Process with the same ID.
+type Process struct {
+	ID      ProcessID
+	Command string
+	// WorldRank is the rank within the whole job.
+	WorldRank Optional[int]
+}
+
+// A ProcessID stays unique across hosts, reused pids and exec.
+type ProcessID struct {
+	Host string
+	PID  int
+	// Start is the process's start time, in clock ticks since boot.
+	Start uint64
+	// Execs counts the execs that gtrace has seen.
+	Execs int
+}
+
+// A Span is the time at which the GPU did some work, and how well that is known.
+type Span struct {
+	Timing          Timing
+	Start, Duration int64
+	// Error is how far either end of an Observed span may be from the truth.
+	Error int64
+	// Batch is shared by the work of one stream that one wait bounded, so all of it has the same
+	// end unless it was Observed. It is unique within a process, and the events of one batch
+	// arrive with no other event between them.
+	Batch uint64
+}
+
+// End returns the time at which the span ends.
+func (s Span) End() int64 { return s.Start + s.Duration }
+
+// A Communicator is one rank's view of an NCCL communicator. It is never changed.
+type Communicator struct {
+	// Handle is the communicator's address. It tells communicators apart where there is no Hash.
+	Handle uint64
+	// Hash is NCCL's own, the same on every rank.
+	Hash                       Optional[uint64]
+	Name                       string
+	Rank, Ranks, Nodes, Device Optional[int]
+}
+
+// A CollectiveCall holds the details of a collective, a send or a receive.
+type CollectiveCall struct {
+	// Seq is NCCL's own number for the call, counted per communicator and type.
+	Seq Optional[uint64]
+	// Count and DataType are as the caller passed them.
+	Count    Optional[uint64]
+	DataType string
+	// Op is the reduction.
+	Op          string
+	Peer, Root  Optional[int]
+	Algo, Proto string
+	Channels    Optional[int]
+	// Kernel is the name of the kernel that carried the call.
+	Kernel string
+	// Group identifies the enclosing ncclGroupStart within its process, from 1 on.
+	Group uint64
+	// Match is the same on all ranks of one collective, on any host, and 0 if they cannot be told.
+	Match uint64
+	// Inferred marks a Match that does not rest on NCCL's hash and sequence number.
+	Inferred bool
+}
+
+// Cost is what the probes took from one process.
+type Cost struct {
+	// Hits counts the times that a probe fired.
+	Hits uint64
+	// Nanoseconds is an estimate, from the cost of a probe as measured when gtrace attached.
+	Nanoseconds Optional[int64]
+}
+
+// An Optional is a value that may be unknown.
+type Optional[T any] struct {
+	Value T
+	OK    bool
+}
+
+// Some returns a known value.
+func Some[T any](v T) Optional[T] { return Optional[T]{Value: v, OK: true} }

@@ -1,0 +1,94 @@
+package event
+
+// A Kind says what an event is, and so which of its fields apply.
+type Kind uint8
+
+// The kinds of event.
+const (
+	// KindCollective is an NCCL collective, send or receive.
+	KindCollective Kind = iota + 1
+	// KindKernel is a kernel launch.
+	KindKernel
+	// KindGraph is the replay of a graph.
+	KindGraph
+	// KindCopy is a memory copy.
+	KindCopy
+	// KindAlloc is an allocation.
+	KindAlloc
+	// KindFree ends an allocation.
+	KindFree
+	// KindWait is the host waiting for a stream, an event or a context.
+	KindWait
+	// KindRange is a range that the job named. It may overlap others without nesting.
+	KindRange
+	// KindMark is a moment that the job named.
+	KindMark
+	// KindGroup runs from the outermost ncclGroupStart to the return of its ncclGroupEnd.
+	KindGroup
+	// KindComm is the creation, split or destruction of a communicator.
+	KindComm
+	// KindCounter is a sample of a value that changes over time.
+	KindCounter
+	// KindLost is a stretch of HostDuration in which calls went unseen.
+	KindLost
+	// KindNote says what gtrace could not see, and why. Its Name is a stable code.
+	KindNote
+	// KindProcess sums up a traced process. It covers the time for which the probes were in, and
+	// comes after the process's other events.
+	KindProcess
+)
+
+var kindNames = [...]string{
+	KindCollective: "collective",
+	KindKernel:     "kernel",
+	KindGraph:      "graph",
+	KindCopy:       "copy",
+	KindAlloc:      "alloc",
+	KindFree:       "free",
+	KindWait:       "wait",
+	KindRange:      "range",
+	KindMark:       "mark",
+	KindGroup:      "group",
+	KindComm:       "comm",
+	KindCounter:    "counter",
+	KindLost:       "lost",
+	KindNote:       "note",
+	KindProcess:    "process",
+}
+
+// String returns the kind's name in JSON.
+func (k Kind) String() string {
+	if int(k) >= len(kindNames) {
+		return ""
+	}
+	return kindNames[k]
+}
+
+// Timing says where the times of a Span came from.
+type Timing uint8
+
+// The sources of a span's times, from worst to best.
+const (
+	// Untimed work has no span.
+	Untimed Timing = iota
+	// Bound work ran somewhere between its launch and a later wait that returned.
+	Bound
+	// Observed work was watched from the host as it progressed.
+	Observed
+	// Device times were read from the GPU's own clock.
+	Device
+)
+
+// String returns the timing's name in JSON.
+func (t Timing) String() string {
+	switch t {
+	case Bound:
+		return "bound"
+	case Observed:
+		return "observed"
+	case Device:
+		return "device"
+	default:
+		return ""
+	}
+}
