@@ -1,0 +1,41 @@
+package perfetto
+
+import (
+	"strconv"
+
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+// drawCoverage draws what gtrace says about the trace itself: when it watched, what it lost, and
+// what it could not see.
+func (w *Writer) drawCoverage(p *process, e *event.Event) {
+	s := slice{start: e.Time, end: callEnd(e), kind: e.Kind}
+	switch e.Kind {
+	case event.KindProcess:
+		if p.uuid == 0 {
+			return
+		}
+		s.name = "traced"
+	case event.KindLost:
+		s.name = lossName(e)
+	default:
+		s.name = "note: " + nameOf(e)
+	}
+	w.enc.args.set(e, &shownByRemark)
+	p.slices++
+	p.coverage.draw(w.enc, &s)
+}
+
+func lossName(e *event.Event) string {
+	name := "LOST an unknown number of records"
+	if e.Count.OK {
+		name = "LOST " + strconv.FormatUint(e.Count.Value, 10) + " records"
+		if e.Count.Value == 1 {
+			name = "LOST 1 record"
+		}
+	}
+	if e.Cure != "" {
+		name += ": " + e.Cure
+	}
+	return name
+}

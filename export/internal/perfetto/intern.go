@@ -1,0 +1,156 @@
+package perfetto
+
+import (
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+const (
+	// maxInternedBytes is roughly how much memory the tables may hold before they are reset.
+	maxInternedBytes = 8 << 20
+	// entryOverhead stands for what a table needs for an entry, apart from its text.
+	entryOverhead = 64
+)
+
+// An interner gives strings the numbers under which packets refer to them.
+type interner struct {
+	// definitions holds the InternedData that the next packet has to carry.
+	definitions message
+	lastID      uint64
+	size        int
+
+	kinds     [256]bool
+	keys      [event.NumKeys]bool
+	extraKeys map[string]uint64
+	names     map[mark]map[string]uint64
+	plain     map[string]uint64
+	values    map[string]uint64
+	// recent saves the look-up where a field has the value that it had last time.
+	recent [event.NumKeys]internedValue
+	// stacks goes by the address of the first frame, to save joining the frames of a known stack.
+	stacks map[*string]internedStack
+	joined map[string]uint64
+}
+
+type internedValue struct {
+	text string
+	id   uint64
+}
+
+type internedStack struct {
+	frames []string
+	id     uint64
+}
+
+func newInterner() interner {
+	return interner{
+		extraKeys: map[string]uint64{},
+		names:     map[mark]map[string]uint64{},
+		plain:     map[string]uint64{},
+		values:    map[string]uint64{},
+		stacks:    map[*string]internedStack{},
+		joined:    map[string]uint64{},
+	}
+}
+
+func (in *interner) full() bool { return in.size > maxInternedBytes }
+
+func (in *interner) define(table protowire.Number, id uint64, s string) {
+	m, entry := in.definitions.open(table)
+	in.definitions = m.uint(internedIID, id).string(internedText, s).close(entry)
+	in.size += len(s) + entryOverhead
+}
+
+func (in *interner) add(table protowire.Number, s string) uint64 {
+	in.lastID++
+	in.define(table, in.lastID, s)
+	return in.lastID
+}
+
+func (in *interner) category(k event.Kind) uint64 {
+	id := uint64(k) + 1
+	if !in.kinds[k] {
+		in.kinds[k] = true
+		in.define(internedCategory, id, k.String())
+	}
+	return id
+}
+
+func (in *interner) key(k event.Key) uint64 {
+	id := uint64(k) + 1
+	if !in.keys[k] {
+		in.keys[k] = true
+		in.define(internedAnnotationName, id, k.String())
+	}
+	return id
+}
+
+func (in *interner) name(s string, m mark) uint64 {
+	table := in.plain
+	if m != 0 {
+		if table = in.names[m]; table == nil {
+			table = map[string]uint64{}
+			in.names[m] = table
+		}
+	}
+	id, ok := table[s]
+	if !ok {
+		id = in.add(internedEventName, m.apply(text.Valid(s)))
+		table[s] = id
+	}
+	return id
+}
+
+func (in *interner) field(k event.Key, s string) uint64 {
+	recent := &in.recent[k]
+	if recent.id == 0 || recent.text != s {
+		*recent = internedValue{s, in.value(s)}
+	}
+	return recent.id
+}
+
+func (in *interner) value(s string) uint64 {
+	id, ok := in.values[s]
+	if !ok {
+		id = in.add(internedAnnotationValue, text.Valid(s))
+		in.values[s] = id
+	}
+	return id
+}
+
+// stack interns the frames as one string, a frame to a line, because Perfetto would spend a row of
+// its table of arguments on each element of an array. There must be a frame.
+func (in *interner) stack(frames []string) uint64 {
+	if known := in.stacks[&frames[0]]; slices.Equal(known.frames, frames) {
+		return known.id
+	}
+	lines := make([]string, len(frames))
+	for i, frame := range frames {
+		lines[i] = text.Valid(frame)
+	}
+	joined := strings.Join(lines, "\n")
+	id, ok := in.joined[joined]
+	if !ok {
+		id = in.add(internedAnnotationValue, joined)
+		in.joined[joined] = id
+	}
+	in.stacks[&frames[0]] = internedStack{slices.Clone(frames), id}
+	in.size += len(joined) + len(frames)*entryOverhead
+	return id
+}
+
+// extraKey interns the name of an argument that is no field of an event.
+func (in *interner) extraKey(name string) uint64 {
+	id, ok := in.extraKeys[name]
+	if !ok {
+		id = uint64(event.NumKeys) + 1 + uint64(len(in.extraKeys))
+		in.extraKeys[name] = id
+		in.define(internedAnnotationName, id, name)
+	}
+	return id
+}

@@ -1,0 +1,81 @@
+package perfetto
+
+import (
+	"cmp"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+type streamKey struct {
+	process     uint64
+	gpu, stream string
+}
+
+// A stream is the row for the kernels, copies and graph replays of one stream.
+type stream struct {
+	streamKey
+	owner *process
+	row   flatRow
+	// pending is the work that will be drawn as one slice once no more can join it.
+	pending batch
+}
+
+// drawStreamWork draws a kernel, a copy or a graph replay on both the host and the GPU.
+func (w *Writer) drawStreamWork(p *process, e *event.Event) {
+	key := streamKey{p.uuid, e.GPU, e.Stream}
+	s, isNew := w.streams.get(key)
+	if isNew {
+		name := joinName("GPU stream "+cmp.Or(e.Stream, "unknown"), e.GPU)
+		*s = stream{streamKey: key, owner: p, row: flatRow{name: text.Valid(name), parent: p.uuid}}
+	}
+	if !s.pending.admits(&e.Span) {
+		w.drawPending(s)
+	}
+
+	w.enc.args.set(e, &shownByTrack)
+	if e.Span.Timing == event.Untimed || e.Span.Timing == event.Bound {
+		// An arrow ends where its slice starts, so only the first launch can have one.
+		var flow uint64
+		if s.pending.empty() {
+			flow = w.newLaunchFlow(e)
+			s.pending.begin(e, flow)
+		}
+		s.pending.add(e)
+		w.drawCall(p, e, flow)
+		return
+	}
+
+	flow := w.newLaunchFlow(e)
+	w.drawCall(p, e, flow)
+	span := slice{start: e.Span.Start, end: e.Span.End(), kind: e.Kind, name: nameOf(e), flowEnd: flow}
+	if e.Span.Timing == event.Observed {
+		span.mark = markObserved
+	}
+	p.slices++
+	s.row.draw(w.enc, &span)
+}
+
+// drawPending overwrites the encoder's arguments.
+func (w *Writer) drawPending(s *stream) {
+	b := &s.pending
+	if b.empty() {
+		return
+	}
+	w.enc.args.reset()
+	if s.gpu != "" {
+		w.enc.args.String(event.KeyGPU, s.gpu)
+	}
+	if s.stream != "" {
+		w.enc.args.String(event.KeyStream, s.stream)
+	}
+	b.appendArgs(&w.enc.args)
+	w.label = b.appendLabel(w.label[:0])
+	span := slice{start: b.start, end: b.end, label: w.label}
+	if b.firstLaunch <= b.start {
+		span.flowEnd = b.flow
+	}
+	s.owner.slices++
+	s.row.draw(w.enc, &span)
+	b.reset()
+}

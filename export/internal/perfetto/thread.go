@@ -1,0 +1,56 @@
+package perfetto
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+type threadKey struct {
+	process uint64
+	tid     int
+}
+
+// drawCall draws the host's side of an event, with the start of an arrow if flow is not 0.
+func (w *Writer) drawCall(p *process, e *event.Event, flow uint64) {
+	row, isNew := w.threads.get(threadKey{p.uuid, e.TID})
+	if isNew {
+		*row = w.newThreadRow(p, e)
+	}
+	p.slices++
+	row.draw(w.enc, &slice{
+		start: e.Time, end: callEnd(e),
+		kind: e.Kind, name: nameOf(e), mark: callMark(e), flow: flow,
+	})
+}
+
+func (w *Writer) newThreadRow(p *process, e *event.Event) nestedRow {
+	t := track{uuid: w.enc.newUUID(), parent: p.uuid, name: "unknown thread"}
+	title := t.name
+	if e.TID != 0 {
+		t.name, t.pid, t.tid = text.Valid(e.Thread), p.pid, int32(e.TID)
+		if e.TID == p.ID.PID {
+			// The UI puts the main thread first, and knows it by its tid.
+			t.tid = p.pid
+		}
+		title = cmp.Or(t.name, "Thread") + " " + strconv.Itoa(int(t.tid))
+	}
+	w.enc.describe(t)
+	return nestedRow{lanes: []nestedLane{{uuid: t.uuid}}, overflowName: title + " (more)"}
+}
+
+func callEnd(e *event.Event) int64 {
+	if !e.HostDuration.OK {
+		return e.Time
+	}
+	return e.Time + e.HostDuration.Value
+}
+
+func nameOf(e *event.Event) string {
+	if e.Name == "" {
+		return e.Kind.String()
+	}
+	return e.Name
+}
