@@ -14,15 +14,16 @@ func Valid(s string) string {
 	return escape(s, func(rune) bool { return false })
 }
 
-// Terminal is like Valid, and also spells as \uNNNN the characters that command a terminal, break
-// a line or reorder it.
-func Terminal(s string) string {
-	return escape(s, func(r rune) bool {
-		return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
-	})
+// Terminal is like Valid, and also spells as \uNNNN the other characters for which IsControl holds.
+func Terminal(s string) string { return escape(s, IsControl) }
+
+// IsControl reports whether r can command a terminal, break a line or reorder it.
+// Every such character fits in 16 bits.
+func IsControl(r rune) bool {
+	return unicode.In(r, unicode.Cc, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// escape asks unsafe only about characters beyond ASCII. Those it rejects must fit in 16 bits.
+// escape asks unsafe only about characters beyond ASCII.
 func escape(s string, unsafe func(rune) bool) string {
 	var out []byte
 	copied := 0

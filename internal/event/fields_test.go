@@ -1,0 +1,111 @@
+package event
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+type visitFunc func(Key, any)
+
+func (f visitFunc) Int(k Key, v int64)        { f(k, v) }
+func (f visitFunc) Uint(k Key, v uint64)      { f(k, v) }
+func (f visitFunc) Float(k Key, v float64)    { f(k, v) }
+func (f visitFunc) Hex(k Key, v uint64)       { f(k, string(k.AppendHex(nil, v))) }
+func (f visitFunc) String(k Key, v string)    { f(k, v) }
+func (f visitFunc) Bool(k Key, v bool)        { f(k, v) }
+func (f visitFunc) Dims(k Key, v [3]uint32)   { f(k, v) }
+func (f visitFunc) Strings(k Key, v []string) { f(k, v) }
+
+func TestUnknownFieldsAreAbsentAndKnownZerosAreNot(t *testing.T) {
+	e := Event{
+		Kind: KindCollective, Name: "Broadcast", Time: 5,
+		Process:    &Process{Command: "python", WorldRank: Some(0)},
+		Span:       Span{Start: 9, Error: 1},
+		Comm:       &Communicator{Handle: 0xc0, Hash: Some[uint64](0xab)},
+		Collective: &CollectiveCall{Seq: Some[uint64](0), Inferred: true},
+	}
+	got := map[string]any{}
+	e.Visit(visitFunc(func(k Key, v any) { got[k.String()] = v }))
+	want := map[string]any{
+		"kind": "collective", "name": "Broadcast", "ts_ns": int64(5), "world_rank": int64(0),
+		"comm": "00000000000000ab", "comm_handle": "0xc0", "seq": uint64(0),
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
+	e := Event{
+		Name: "AllReduce", Process: &Process{ID: ProcessID{Host: "h", PID: 1}, Command: "c", WorldRank: Some(0)},
+		TID: 1, Thread: "t", GPU: "g", Stream: "s", Stack: []string{"f"},
+		HostDuration: Some[int64](1), Unfinished: true, Captured: true, Status: Some[int64](1),
+		Launch: 1, Bytes: Some[uint64](1), Direction: "d", Address: Some[uint64](1),
+		Grid: [3]uint32{1}, Block: [3]uint32{1}, NamedBy: "stub",
+		Comm: &Communicator{1, Some[uint64](1), "n", Some(0), Some(2), Some(1), Some(0)},
+		Collective: &CollectiveCall{
+			Some[uint64](0), Some[uint64](1), "float32", "sum", Some(0), Some(0), "Ring", "LL", Some(1), "k", 1, 1, true,
+		},
+		Unit: "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
+	}
+	var seen [NumKeys]bool
+	for _, e.Kind = range []Kind{KindCollective, KindGraph, KindCounter, KindProcess} {
+		for _, timing := range []Timing{Observed, Device} {
+			e.Span = Span{Timing: timing, Duration: 1, Batch: 1}
+			next := Key(0)
+			e.Visit(visitFunc(func(k Key, _ any) {
+				if k < next {
+					t.Errorf("%v: %v is out of order", e.Kind, k)
+				}
+				seen[k], next = true, k+1
+			}))
+		}
+	}
+	for k := range NumKeys {
+		if !seen[k] {
+			t.Errorf("%v was never visited", k)
+		}
+	}
+}
+
+func TestBandwidth(t *testing.T) {
+	type result = [2]Optional[float64]
+	for _, test := range []struct {
+		name   string
+		timing Timing
+		ranks  Optional[int]
+		want   result
+	}{
+		{"AllReduce", Device, Some(4), result{Some(8.0), Some(12.0)}},
+		{"AllReduce", Device, Optional[int]{}, result{Some(8.0)}},
+		{"AllGather", Device, Some(4), result{Some(32.0), Some(24.0)}},
+		{"ReduceScatter", Device, Optional[int]{}, result{}},
+		{"Send", Device, Some(4), result{Some(8.0), Some(8.0)}},
+		{"Unheard", Device, Some(4), result{}},
+		{"AllReduce", Observed, Some(4), result{}},
+		{"AllReduce", Bound, Some(4), result{}},
+	} {
+		e := Event{
+			Kind: KindCollective, Name: test.name, Bytes: Some[uint64](8000),
+			Span: Span{Timing: test.timing, Duration: 1000}, Comm: &Communicator{Ranks: test.ranks},
+		}
+		if algorithm, bus := e.Bandwidth(); (result{algorithm, bus}) != test.want {
+			t.Errorf("%+v: got %v and %v", test, algorithm, bus)
+		}
+	}
+}
+
+func TestManualNamesEveryKindAndField(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/formats.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range append(keyNames[:], kindNames[1:]...) {
+		if !strings.Contains(string(manual), "`"+name+"`") {
+			t.Errorf("docs/formats.md lacks %q", name)
+		}
+	}
+}
