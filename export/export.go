@@ -1,0 +1,56 @@
+// Package export writes events in the formats that other tools read.
+package export
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/gtrace/gtrace/decode"
+	"github.com/gtrace/gtrace/export/internal/csv"
+	"github.com/gtrace/gtrace/export/internal/jsonl"
+	"github.com/gtrace/gtrace/export/internal/perfetto"
+	"github.com/gtrace/gtrace/export/internal/pprof"
+)
+
+// A Format is a file format, by its name on the command line.
+type Format string
+
+// The formats that NewWriter knows.
+const (
+	// Perfetto is a trace for the Perfetto UI and trace processor.
+	Perfetto Format = "perfetto"
+	// Pprof is a compressed profile for pprof.
+	Pprof Format = "pprof"
+	// JSONL is JSON Lines, with one object an event.
+	JSONL Format = "jsonl"
+	// CSV has a header, and one row an event.
+	CSV Format = "csv"
+)
+
+// A Writer writes events in one format, in memory that does not grow with their number.
+// It is not safe for concurrent use.
+//
+// The writers of JSONL and CSV also have a method Flush() error, which writes out what they have
+// buffered.
+type Writer interface {
+	// Write takes events in the order in which they were decoded. The caller may reuse the event.
+	Write(*decode.Event) error
+	// Close completes the output, and leaves the underlying writer open.
+	Close() error
+}
+
+// NewWriter returns a Writer that writes to w. It fails only for an unknown format.
+func NewWriter(format Format, w io.Writer) (Writer, error) {
+	switch format {
+	case Perfetto:
+		return perfetto.New(w), nil
+	case Pprof:
+		return pprof.New(w), nil
+	case JSONL:
+		return jsonl.New(w), nil
+	case CSV:
+		return csv.New(w), nil
+	default:
+		return nil, fmt.Errorf("unknown format %q: use %s, %s, %s or %s", format, Perfetto, Pprof, JSONL, CSV)
+	}
+}

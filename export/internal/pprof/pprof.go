@@ -1,0 +1,123 @@
+// Package pprof sums events into a profile for pprof.
+package pprof
+
+import (
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// The places of a sample's values.
+const (
+	calls = iota
+	size
+	hostWait
+	gpuTime
+	observedTime
+	numValues
+)
+
+var sampleTypes = [numValues]struct{ name, unit string }{
+	calls:        {"calls", "count"},
+	size:         {"bytes", "bytes"},
+	hostWait:     {"host_wait", "nanoseconds"},
+	gpuTime:      {"gpu_time", "nanoseconds"},
+	observedTime: {"observed_time", "nanoseconds"},
+}
+
+// A Writer sums events, and writes the profile when it is closed. It is not safe for concurrent use.
+type Writer struct {
+	out        io.Writer
+	samples    *samples
+	launches   map[event.ProcessID]*launch
+	start, end int64
+	lost, gaps uint64
+	closed     bool
+}
+
+// New returns a Writer that writes to w.
+func New(w io.Writer) *Writer {
+	return &Writer{out: w, samples: newSamples(), launches: map[event.ProcessID]*launch{}}
+}
+
+// Write adds e to the profile.
+func (w *Writer) Write(e *event.Event) error {
+	if e.Time != 0 && (w.start == 0 || e.Time < w.start) {
+		w.start = e.Time
+	}
+	w.end = max(w.end, e.Time+e.HostDuration.Value, e.Span.End())
+
+	switch e.Kind {
+	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy,
+		event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
+		if !e.Captured {
+			w.addCall(e)
+		}
+	case event.KindLost:
+		if e.Count.OK {
+			w.lost += e.Count.Value
+		} else {
+			w.gaps++
+		}
+	case event.KindProcess:
+		if e.Process != nil {
+			delete(w.launches, e.Process.ID)
+		}
+	}
+	return nil
+}
+
+func (w *Writer) addCall(e *event.Event) {
+	values := w.samples.values(e, e.Name)
+	values[calls]++
+	// A free's bytes were counted when they were allocated.
+	if e.Kind != event.KindFree && !e.Status.OK {
+		values[size] += int64(e.Bytes.Value)
+	}
+	if e.Kind == event.KindWait {
+		values[hostWait] += e.HostDuration.Value
+	}
+	if t := e.Span.Timing; t == event.Device || t == event.Observed {
+		w.addSpan(e, &values[timeValue(t)])
+	}
+}
+
+// Close writes the profile, and leaves the underlying writer open.
+func (w *Writer) Close() error {
+	if w.closed {
+		return nil
+	}
+	w.closed = true
+
+	p := w.samples.profile
+	for _, t := range sampleTypes {
+		p.SampleType = append(p.SampleType, &profile.ValueType{Type: t.name, Unit: t.unit})
+	}
+	p.DefaultSampleType = sampleTypes[defaultValue(p)].name
+	p.PeriodType, p.Period = p.SampleType[calls], 1
+	p.TimeNanos, p.DurationNanos = w.start, w.end-w.start
+	if w.lost > 0 {
+		p.Comments = append(p.Comments, "Incomplete: "+text.Plural(w.lost, "record")+" lost")
+	}
+	if w.gaps > 0 {
+		p.Comments = append(p.Comments, text.Plural(w.gaps, "gap")+" in which calls may have gone unseen")
+	}
+	if err := p.Write(w.out); err != nil {
+		return fmt.Errorf("write profile: %w", err)
+	}
+	return nil
+}
+
+// defaultValue picks GPU time where there is some. The other times cover only a few kinds of call,
+// so a profile that opened on them would hide most of the job.
+func defaultValue(p *profile.Profile) int {
+	if slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return s.Value[gpuTime] > 0 }) {
+		return gpuTime
+	}
+	return calls
+}

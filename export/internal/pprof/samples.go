@@ -1,0 +1,180 @@
+package pprof
+
+import (
+	"encoding/binary"
+	"hash/maphash"
+
+	"github.com/google/pprof/profile"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// The table fills in two steps. Past detailBudget, in bytes, a new sample keeps only its name and
+// kind. Past nameBudget it keeps only its kind.
+const (
+	detailBudget = 28 << 20
+	nameBudget   = 32 << 20
+
+	// What an entry takes, roughly, with what encoding it needs.
+	sampleCost = 500
+	frameCost  = 16
+	nameCost   = 300
+	labelsCost = 1000
+
+	noDetailName = "(profile full: callers and labels left out)"
+	noNameName   = "(profile full: other names)"
+)
+
+// samples is a profile's bounded table of samples.
+type samples struct {
+	profile *profile.Profile
+	// byHash stands in for a table by value, whose keys would hold a copy of every stack.
+	byHash    map[uint64]*profile.Sample
+	locations map[string]*profile.Location
+	labels    map[labels]labelMaps
+	used      int
+	seed      maphash.Seed
+	key       []byte
+}
+
+type labels struct {
+	host, gpu, commName string
+	worldRank           event.Optional[int]
+	comm                event.Optional[uint64]
+}
+
+// labelMaps are shared by the samples that have the same labels.
+type labelMaps struct {
+	text    map[string][]string
+	numbers map[string][]int64
+}
+
+// The rank is a number, since pprof reads -tagfocus=rank=3 as one. Without a unit, rank 0 would be
+// the same as no label.
+var rankUnit = map[string][]string{event.KeyRank.String(): {"count"}}
+
+func newSamples() *samples {
+	return &samples{
+		// A mapping that has its functions keeps pprof from looking for a binary.
+		profile:   &profile.Profile{Mapping: []*profile.Mapping{{ID: 1, File: "[gtrace]", HasFunctions: true}}},
+		byHash:    map[uint64]*profile.Sample{},
+		locations: map[string]*profile.Location{},
+		labels:    map[labels]labelMaps{},
+		seed:      maphash.MakeSeed(),
+	}
+}
+
+// values returns the totals to which e adds, under the given name.
+func (t *samples) values(e *event.Event, name string) []int64 {
+	l := labels{gpu: e.GPU}
+	if e.Process != nil {
+		l.host, l.worldRank = e.Process.ID.Host, e.Process.WorldRank
+	}
+	if e.Comm != nil {
+		l.comm, l.commName = e.Comm.Hash, e.Comm.Name
+	}
+	s := t.sample(e.Kind, name, e.Stack, l, t.used < detailBudget)
+	if s == nil {
+		s = t.sample(e.Kind, name, []string{noDetailName}, labels{}, t.used < nameBudget)
+	}
+	if s == nil {
+		s = t.sample(e.Kind, noNameName, nil, labels{}, true)
+	}
+	return s.Value
+}
+
+// sample returns nil if there is no such sample and it may not add one.
+func (t *samples) sample(kind event.Kind, name string, stack []string, l labels, add bool) *profile.Sample {
+	hash := t.hash(kind, name, stack, l)
+	s := t.byHash[hash]
+	if s != nil || !add {
+		return s
+	}
+	maps := t.labelMaps(l)
+	s = &profile.Sample{
+		Value:    make([]int64, numValues),
+		Label:    maps.text,
+		NumLabel: maps.numbers,
+		NumUnit:  rankUnit,
+		Location: make([]*profile.Location, 0, 2+len(stack)),
+	}
+	if name != "" {
+		s.Location = append(s.Location, t.location(name))
+	}
+	s.Location = append(s.Location, t.location(kind.String()))
+	for _, frame := range stack {
+		s.Location = append(s.Location, t.location(frame))
+	}
+	t.byHash[hash] = s
+	t.profile.Sample = append(t.profile.Sample, s)
+	t.used += sampleCost + frameCost*len(s.Location)
+	return s
+}
+
+func (t *samples) hash(kind event.Kind, name string, stack []string, l labels) uint64 {
+	key := t.key[:0]
+	key = append(key, byte(kind))
+	key = appendOptional(key, uint64(l.worldRank.Value), l.worldRank.OK)
+	key = appendOptional(key, l.comm.Value, l.comm.OK)
+	for _, s := range [...]string{name, l.host, l.gpu, l.commName} {
+		key = appendString(key, s)
+	}
+	for _, frame := range stack {
+		key = appendString(key, frame)
+	}
+	t.key = key
+	return maphash.Bytes(t.seed, key)
+}
+
+func appendOptional(key []byte, v uint64, ok bool) []byte {
+	if !ok {
+		return append(key, 0)
+	}
+	return binary.LittleEndian.AppendUint64(append(key, 1), v)
+}
+
+func appendString(key []byte, s string) []byte {
+	return append(binary.AppendUvarint(key, uint64(len(s))), s...)
+}
+
+func (t *samples) location(name string) *profile.Location {
+	if l := t.locations[name]; l != nil {
+		return l
+	}
+	p := t.profile
+	id := uint64(len(p.Location) + 1)
+	// Given a SystemName, pprof would drop the template arguments that tell kernels apart.
+	function := &profile.Function{ID: id, Name: text.Valid(name)}
+	l := &profile.Location{ID: id, Mapping: p.Mapping[0], Line: []profile.Line{{Function: function}}}
+	p.Function, p.Location = append(p.Function, function), append(p.Location, l)
+	t.locations[name] = l
+	t.used += nameCost + 2*len(function.Name)
+	return l
+}
+
+func (t *samples) labelMaps(l labels) labelMaps {
+	m, ok := t.labels[l]
+	if ok {
+		return m
+	}
+	m.text = map[string][]string{}
+	set := func(k event.Key, v string) {
+		if v != "" {
+			m.text[k.String()] = []string{text.Valid(v)}
+			t.used += len(v)
+		}
+	}
+	set(event.KeyHost, l.host)
+	set(event.KeyGPU, l.gpu)
+	set(event.KeyCommName, l.commName)
+	if l.comm.OK {
+		set(event.KeyComm, string(event.KeyComm.AppendHex(nil, l.comm.Value)))
+	}
+	if l.worldRank.OK {
+		m.numbers = map[string][]int64{event.KeyRank.String(): {int64(l.worldRank.Value)}}
+	}
+	t.labels[l] = m
+	t.used += labelsCost
+	return m
+}
