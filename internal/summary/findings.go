@@ -1,0 +1,109 @@
+package summary
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// blockedAfter separates a call that is stuck from one that merely straddles the end of the trace.
+const blockedAfter = int64(10 * time.Second)
+
+type finding struct {
+	Kind    string `json:"kind"`
+	Message string `json:"message"`
+	Cure    string `json:"cure,omitempty"`
+	Comm    string `json:"comm,omitempty"`
+	who
+	Stack []string `json:"stack,omitempty"`
+}
+
+// findings returns what is wrong, worst first.
+func (r *report) findings() []finding {
+	findings := []finding{}
+	for _, g := range r.unfinishedGroups() {
+		if g.blocked {
+			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, who: g.who, Stack: g.longest.Stack})
+		}
+	}
+	for _, c := range r.Lost {
+		findings = append(findings, finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, who: c.who})
+	}
+	for _, c := range r.Gaps {
+		findings = append(findings, finding{Kind: "lost", Message: c.gapMessage(), Cure: c.Cure, who: c.who})
+	}
+	return findings
+}
+
+// An unfinishedGroup is the ranks that were in the same call when their traces ended.
+type unfinishedGroup struct {
+	longest  unfinishedReport
+	shortest int64
+	blocked  bool
+	who      who
+}
+
+// unfinishedGroups returns the longest first.
+func (r *report) unfinishedGroups() []*unfinishedGroup {
+	type key struct {
+		name, comm string
+		blocked    bool
+	}
+	var groups []*unfinishedGroup
+	byKey := map[key]*unfinishedGroup{}
+	for _, call := range r.Unfinished {
+		k := key{call.Name, call.Comm, orZero(call.Duration) > blockedAfter}
+		g := byKey[k]
+		if g == nil {
+			g = &unfinishedGroup{longest: call, blocked: k.blocked}
+			byKey[k] = g
+			groups = append(groups, g)
+		}
+		g.who.add(call.identity)
+		if call.Duration != nil {
+			g.shortest = *call.Duration
+		}
+	}
+	return groups
+}
+
+func (g *unfinishedGroup) String() string {
+	s := cmp.Or(g.who.String(), "a process") + " had been in " + g.longest.Name
+	if g.longest.Duration != nil {
+		duration := text.Duration(*g.longest.Duration)
+		if shortest := text.Duration(g.shortest); shortest != duration {
+			duration = shortest + " to " + duration
+		}
+		s += " for " + duration
+	}
+	return s + " when tracing ended"
+}
+
+func (c causeReport) lossMessage() string {
+	return c.explained(text.Plural(c.Count, "record") + " lost")
+}
+
+func (c causeReport) gapMessage() string {
+	return c.explained(text.Plural(c.Count, "gap") + " with an unknown number of calls")
+}
+
+func (c causeReport) explained(what string) string {
+	return join(": ", join(" in ", what, c.subject()), strings.TrimSuffix(c.Message, "."))
+}
+
+// subject names the ranks that c concerns, and other processes only if there is no rank.
+func (c causeReport) subject() string {
+	if ranks := c.String(); ranks != "" || c.IdleProcesses == 0 {
+		return ranks
+	}
+	return processCount(c.IdleProcesses) + " without GPU calls"
+}
+
+func processCount(n int) string {
+	if n == 1 {
+		return "1 process"
+	}
+	return text.Count(uint64(n)) + " processes"
+}

@@ -1,0 +1,148 @@
+package summary
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+func (v *view) copyRemark() string {
+	var parts []string
+	for _, c := range v.Copies {
+		parts = append(parts, cmp.Or(c.Direction, "direction unknown")+" "+join(" in ", c.size(), text.Plural(c.Calls, "call")))
+	}
+	return text.Truncate(sentence(strings.Join(parts, "; ")), remarkWidth)
+}
+
+func (v *view) graphRemark() string {
+	var replays, captured string
+	if g := v.Graphs; g.Replays > 0 {
+		replays = text.Plural(g.Replays, "replay")
+		if g.ContentsUnknown > 0 {
+			replays += ", " + text.Count(g.ContentsUnknown) + " with contents unknown"
+		}
+	}
+	if v.Captured > 0 {
+		captured = text.Plural(v.Captured, "call") + " captured, not run"
+	}
+	return sentence(join("; ", replays, captured))
+}
+
+func (v *view) timingRemark() string {
+	var bound, observed string
+	if v.Bound > 0 {
+		bound = "Bound spans are not GPU times: the work ran somewhere between launch and a later wait."
+	}
+	if slices.ContainsFunc(v.Collectives, func(c collectiveReport) bool { return c.Observed.Spans > 0 }) ||
+		slices.ContainsFunc(v.Kernels, func(k kernelReport) bool { return k.Observed.Spans > 0 }) {
+		observed = "Observed times (~) are estimates, made from the host."
+	}
+	return join(" ", bound, observed)
+}
+
+func (v *view) unfinishedRemarks() []string {
+	var remarks []string
+	for _, g := range v.unfinishedGroups() {
+		remarks = append(remarks, sentence(capitalized(text.Truncate(g.String(), remarkWidth))))
+	}
+	return v.first(min(v.remarks, v.rows), remarks)
+}
+
+func (v *view) untimedRemark() string {
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(v.NotSeenToEnd)) {
+		parts = append(parts, strings.Replace(text.Plural(v.NotSeenToEnd[kind], kind), "copys", "copies", 1))
+	}
+	if parts == nil {
+		return ""
+	}
+	return strings.Join(parts, ", ") + " not seen to end (normal for a trace's last moments)."
+}
+
+func (v *view) lossRemarks() []string {
+	var remarks []string
+	for _, c := range v.Lost {
+		remarks = append(remarks, withCure(c.lossMessage(), c.Cure))
+	}
+	for _, c := range v.Gaps {
+		remarks = append(remarks, withCure(c.gapMessage(), c.Cure))
+	}
+	remarks = v.first(v.remarks, remarks)
+	if len(remarks) == 0 {
+		remarks = []string{"No records were lost."}
+	}
+	if v.IdleGaps > 0 {
+		remarks = append(remarks, text.Plural(v.IdleGaps, "gap")+" in processes that made no GPU call.")
+	}
+	return remarks
+}
+
+func (v *view) costRemark() string {
+	var worst, busiest *rankReport
+	for i := range v.Ranks {
+		r := &v.Ranks[i]
+		if r.CostShare != nil && (worst == nil || *r.CostShare > *worst.CostShare) {
+			worst = r
+		}
+		if r.Hits != nil && (busiest == nil || *r.Hits > *busiest.Hits) {
+			busiest = r
+		}
+	}
+	switch {
+	case worst != nil:
+		whose := worst.String()
+		if len(v.Ranks) > 1 {
+			whose += ", the most of any"
+		}
+		return "Probes took an estimated " + text.Percent(*worst.CostShare) + " of the time of " + whose + " (" + text.Plural(*worst.Hits, "hit") + ")."
+	case busiest != nil:
+		return "Unknown: up to " + text.Plural(*busiest.Hits, "probe hit") + " a rank, but the cost of one was not measured."
+	case len(v.Ranks) > 0:
+		return "Unknown: the trace holds no count of probe hits."
+	default:
+		return ""
+	}
+}
+
+func (v *view) noteRemarks() []string {
+	var remarks []string
+	for _, c := range v.Notes {
+		remarks = append(remarks, withCure(join(": ", capitalized(c.subject()), cmp.Or(c.Message, c.Name)), c.Cure))
+	}
+	return v.first(v.remarks, remarks)
+}
+
+// first returns up to n remarks, of which the last says how many more there are.
+func (v *view) first(n int, remarks []string) []string {
+	if len(remarks) > n {
+		v.cut = true
+		remarks[n-1] += " (" + text.Count(uint64(len(remarks)-n)) + " more)"
+		return remarks[:n]
+	}
+	return remarks
+}
+
+func withCure(message, cure string) string {
+	if cure != "" {
+		cure = "Cure: " + text.Truncate(cure, remarkWidth)
+	}
+	return join(" ", sentence(text.Truncate(message, remarkWidth)), sentence(cure))
+}
+
+func sentence(s string) string {
+	if s == "" || strings.HasSuffix(s, ".") {
+		return s
+	}
+	return s + "."
+}
+
+// capitalized is for gtrace's own words, which are ASCII.
+func capitalized(s string) string {
+	if s == "" {
+		return s
+	}
+	return strings.ToUpper(s[:1]) + s[1:]
+}

@@ -1,0 +1,293 @@
+package summary
+
+import (
+	"cmp"
+	"encoding/json"
+	"io"
+	"slices"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// A report holds a summary's figures, sorted, with strings that are text.Valid.
+// Its JSON fields may be added to, never renamed.
+type report struct {
+	Findings []finding `json:"findings"`
+
+	Start    int64    `json:"start_ns,omitzero"`
+	Duration int64    `json:"duration_ns,omitzero"`
+	Events   uint64   `json:"events"`
+	Hosts    []string `json:"hosts"`
+
+	Ranks         []rankReport `json:"ranks"`
+	IdleProcesses int          `json:"processes_without_gpu_calls"`
+	UnlistedCalls uint64       `json:"calls_of_unlisted_processes,omitzero"`
+
+	Collectives []collectiveReport `json:"collectives"`
+	Kernels     []kernelReport     `json:"kernels"`
+	Copies      []copyReport       `json:"copies"`
+	Graphs      graphReport        `json:"graphs"`
+	Waits       []waitReport       `json:"waits"`
+
+	Captured     uint64            `json:"captured_calls"`
+	Failed       uint64            `json:"failed_calls"`
+	Bound        uint64            `json:"bound_spans"`
+	NotSeenToEnd map[string]uint64 `json:"not_seen_to_end"`
+
+	UnfinishedCalls uint64             `json:"unfinished_calls"`
+	Unfinished      []unfinishedReport `json:"unfinished"`
+
+	LostRecords uint64        `json:"lost_records"`
+	Lost        []causeReport `json:"lost"`
+	Gaps        []causeReport `json:"gaps"`
+	IdleGaps    uint64        `json:"gaps_without_gpu_calls"`
+	Notes       []causeReport `json:"notes"`
+}
+
+type rankReport struct {
+	identity
+	Command   string   `json:"command,omitempty"`
+	Calls     uint64   `json:"calls"`
+	Traced    *int64   `json:"traced_ns,omitempty"`
+	Wait      *int64   `json:"wait_ns,omitempty"`
+	WaitShare *float64 `json:"wait_share,omitempty"`
+	Hits      *uint64  `json:"probe_hits,omitempty"`
+	Cost      *int64   `json:"probe_cost_ns,omitempty"`
+	CostShare *float64 `json:"probe_cost_share,omitempty"`
+}
+
+type collectiveReport struct {
+	Name     string `json:"name"`
+	Comm     string `json:"comm,omitempty"`
+	CommName string `json:"comm_name,omitempty"`
+	Ranks    *int   `json:"nranks,omitempty"`
+	Algo     string `json:"algo,omitempty"`
+	Proto    string `json:"proto,omitempty"`
+	workTotals
+}
+
+type kernelReport struct {
+	Name string `json:"name,omitempty"`
+	workTotals
+}
+
+type copyReport struct {
+	Direction string `json:"direction,omitempty"`
+	workTotals
+}
+
+type graphReport struct {
+	Replays         uint64 `json:"replays"`
+	ContentsUnknown uint64 `json:"contents_unknown"`
+}
+
+type waitReport struct {
+	Name     string   `json:"name"`
+	Calls    uint64   `json:"calls"`
+	Duration *int64   `json:"host_duration_ns,omitempty"`
+	Share    *float64 `json:"share,omitempty"`
+}
+
+type unfinishedReport struct {
+	identity
+	Name     string   `json:"name"`
+	Duration *int64   `json:"host_duration_ns,omitempty"`
+	Comm     string   `json:"comm,omitempty"`
+	Stack    []string `json:"stack,omitempty"`
+}
+
+type causeReport struct {
+	Name    string `json:"name,omitempty"`
+	Message string `json:"message,omitempty"`
+	Cure    string `json:"cure,omitempty"`
+	Count   uint64 `json:"count"`
+	who
+	IdleProcesses int `json:"processes_without_gpu_calls,omitzero"`
+}
+
+// WriteJSON writes the findings and all the figures as one object.
+func (s *Summary) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(s.report())
+}
+
+func (s *Summary) report() *report {
+	r := &report{
+		Start: s.start, Duration: s.end - s.start, Events: s.events,
+		Hosts: []string{}, UnlistedCalls: s.processes.rest.calls,
+		Graphs: s.graphs, Captured: s.captured, Failed: s.failed, Bound: s.bound,
+		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
+	}
+	for host := range s.processes.hosts.all {
+		if host != "" {
+			r.Hosts = append(r.Hosts, text.Valid(host))
+		}
+	}
+	slices.Sort(r.Hosts)
+	for kind, count := range s.untimed {
+		r.NotSeenToEnd[kind.String()] = count
+	}
+	processes := s.processes.sorted()
+	rankTime := r.addRanks(processes)
+	r.IdleProcesses = s.processes.idle + len(processes) - len(r.Ranks)
+	r.addWork(s)
+	r.addWaits(s, rankTime)
+	r.addUnfinished(s)
+	r.addCauses(s, processes)
+	r.Findings = r.findings()
+	return r
+}
+
+// addRanks returns the sum of the ranks' traced times.
+func (r *report) addRanks(processes []*process) (rankTime int64) {
+	r.Ranks = []rankReport{}
+	for _, p := range processes {
+		if p.calls == 0 {
+			continue
+		}
+		// A trace that was cut short has no process events.
+		traced := cmp.Or(p.traced.Value, r.Duration)
+		rankTime += traced
+		rank := rankReport{
+			identity: p.identity(), Command: text.Valid(p.info.Command), Calls: p.calls,
+			Traced: pointer(p.traced), Wait: pointer(p.waited), WaitShare: share(p.waited, traced),
+		}
+		if cost := p.cost.Value; p.cost.OK {
+			rank.Hits = &cost.Hits
+			rank.Cost, rank.CostShare = pointer(cost.Nanoseconds), share(cost.Nanoseconds, p.traced.Value)
+		}
+		r.Ranks = append(r.Ranks, rank)
+	}
+	return rankTime
+}
+
+func (r *report) addWork(s *Summary) {
+	r.Collectives, r.Kernels, r.Copies = []collectiveReport{}, []kernelReport{}, []copyReport{}
+	for key, t := range s.collectives.all {
+		row := collectiveReport{Name: text.Valid(key.name), Comm: hash(key.hash), Ranks: pointer(key.ranks), workTotals: t.work}
+		if key.hash.OK {
+			row.CommName, row.Ranks = text.Valid(t.commName), pointer(t.ranks)
+		}
+		usual := t.usualAlgorithm()
+		row.Algo, row.Proto = text.Valid(usual.algo), text.Valid(usual.proto)
+		r.Collectives = append(r.Collectives, row)
+	}
+	for name, t := range s.kernels.all {
+		r.Kernels = append(r.Kernels, kernelReport{text.Valid(name), *t})
+	}
+	for direction, t := range s.copies.all {
+		r.Copies = append(r.Copies, copyReport{text.Valid(direction), *t})
+	}
+	slices.SortStableFunc(r.Collectives, func(a, b collectiveReport) int { return heavierFirst(a.workTotals, b.workTotals) })
+	slices.SortStableFunc(r.Kernels, func(a, b kernelReport) int { return heavierFirst(a.workTotals, b.workTotals) })
+	slices.SortStableFunc(r.Copies, func(a, b copyReport) int { return heavierFirst(a.workTotals, b.workTotals) })
+}
+
+func heavierFirst(a, b workTotals) int {
+	return cmp.Or(descending(a.Device.Nanoseconds, b.Device.Nanoseconds), descending(a.Bytes, b.Bytes), descending(a.Calls, b.Calls))
+}
+
+func (r *report) addWaits(s *Summary, rankTime int64) {
+	r.Waits = []waitReport{}
+	for name, t := range s.waits.all {
+		duration := event.Optional[int64]{Value: t.nanoseconds, OK: t.timed > 0}
+		r.Waits = append(r.Waits, waitReport{text.Valid(name), t.calls, pointer(duration), share(duration, rankTime)})
+	}
+	slices.SortStableFunc(r.Waits, func(a, b waitReport) int { return descending(orZero(a.Duration), orZero(b.Duration)) })
+}
+
+func (r *report) addUnfinished(s *Summary) {
+	s.keepLongestUnfinished()
+	r.Unfinished = []unfinishedReport{}
+	for _, call := range s.unfinished {
+		row := unfinishedReport{identity: call.process.identity(), Name: text.Valid(call.name), Duration: pointer(call.duration), Comm: hash(call.comm)}
+		for _, frame := range call.stack {
+			row.Stack = append(row.Stack, text.Valid(frame))
+		}
+		r.Unfinished = append(r.Unfinished, row)
+	}
+}
+
+func (r *report) addCauses(s *Summary, processes []*process) {
+	r.Lost, r.Gaps, r.Notes = []causeReport{}, []causeReport{}, []causeReport{}
+	for c, t := range s.losses.all {
+		if row, _ := reportCause(c, t, processes); row.Count > 0 {
+			r.Lost = append(r.Lost, row)
+			r.LostRecords += row.Count
+		}
+	}
+	for c, t := range s.gaps.all {
+		row, idle := reportCause(c, t, processes)
+		r.IdleGaps += idle
+		if row.Count > idle {
+			row.Count, row.IdleProcesses = row.Count-idle, 0
+			r.Gaps = append(r.Gaps, row)
+		}
+	}
+	var idleNotes []causeReport
+	for c, t := range s.notes.all {
+		if row, idle := reportCause(c, t, processes); row.Count > idle {
+			r.Notes = append(r.Notes, row)
+		} else {
+			idleNotes = append(idleNotes, row)
+		}
+	}
+	r.Notes = append(r.Notes, idleNotes...)
+	slices.SortStableFunc(r.Lost, func(a, b causeReport) int { return descending(a.Count, b.Count) })
+}
+
+// reportCause also returns the part of the count that falls to processes without GPU calls.
+func reportCause(c cause, t *causeTotals, processes []*process) (row causeReport, idle uint64) {
+	row = causeReport{
+		Name: text.Valid(c.code), Message: text.Valid(c.message), Cure: text.Valid(c.cure),
+		Count: t.general + t.idle, IdleProcesses: t.idleProcesses,
+	}
+	idle = t.idle
+	for _, p := range processes {
+		count, ok := p.causes[t]
+		if !ok {
+			continue
+		}
+		row.Count += count
+		if p.calls > 0 {
+			row.add(p.identity())
+		} else {
+			row.IdleProcesses++
+			idle += count
+		}
+	}
+	return row, idle
+}
+
+func hash(h event.Optional[uint64]) string {
+	if !h.OK {
+		return ""
+	}
+	return string(event.KeyComm.AppendHex(nil, h.Value))
+}
+
+func share(part event.Optional[int64], whole int64) *float64 {
+	if !part.OK || whole <= 0 {
+		return nil
+	}
+	return new(float64(part.Value) / float64(whole))
+}
+
+func pointer[T any](v event.Optional[T]) *T {
+	if !v.OK {
+		return nil
+	}
+	return &v.Value
+}
+
+func orZero(v *int64) int64 {
+	if v == nil {
+		return 0
+	}
+	return *v
+}
+
+func descending[T cmp.Ordered](a, b T) int { return cmp.Compare(b, a) }

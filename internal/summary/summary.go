@@ -1,0 +1,159 @@
+// Package summary sums up a trace, on one screen or as JSON.
+package summary
+
+import (
+	"slices"
+
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+// The most rows that each table keeps.
+const (
+	maxProcesses   = 1 << 14
+	maxCollectives = 1 << 13
+	maxKernels     = 1 << 13
+	maxCallNames   = 1 << 7
+	maxCauses      = 1 << 7
+	maxUnfinished  = 1 << 12
+	maxAlgorithms  = 1 << 5
+)
+
+// A Summary sums events in bounded memory. It is not safe for concurrent use.
+type Summary struct {
+	events, captured, failed uint64
+	start, end               int64
+
+	processes   processes
+	collectives table[collectiveKey, collectiveTotals]
+	kernels     table[string, workTotals]
+	copies      table[string, workTotals]
+	waits       table[string, waitTotals]
+	graphs      graphReport
+	notes       table[cause, causeTotals]
+	losses      table[cause, causeTotals]
+	gaps        table[cause, causeTotals]
+
+	unfinished      []unfinishedCall
+	unfinishedCalls uint64
+	// untimed and bound count work by how well its end is known.
+	untimed map[event.Kind]uint64
+	bound   uint64
+}
+
+// New returns an empty summary.
+func New() *Summary {
+	otherCauses := cause{message: "(other causes: table full)"}
+	return &Summary{
+		processes:   processes{byID: map[event.ProcessID]*process{}, hosts: newTable[string, struct{}](maxProcesses, otherName)},
+		collectives: newTable[collectiveKey, collectiveTotals](maxCollectives, collectiveKey{name: otherName}),
+		kernels:     newTable[string, workTotals](maxKernels, otherName),
+		copies:      newTable[string, workTotals](maxCallNames, otherName),
+		waits:       newTable[string, waitTotals](maxCallNames, otherName),
+		notes:       newTable[cause, causeTotals](maxCauses, otherCauses),
+		losses:      newTable[cause, causeTotals](maxCauses, otherCauses),
+		gaps:        newTable[cause, causeTotals](maxCauses, otherCauses),
+		untimed:     map[event.Kind]uint64{},
+	}
+}
+
+// Add counts e, and does not keep it.
+func (s *Summary) Add(e *event.Event) {
+	s.events++
+	if e.Time != 0 && (s.start == 0 || e.Time < s.start) {
+		s.start = e.Time
+	}
+	s.end = max(s.end, e.Time+e.HostDuration.Value, e.Span.End())
+
+	p := s.processes.of(e.Process)
+	switch e.Kind {
+	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
+		event.KindFree, event.KindWait, event.KindGroup, event.KindComm:
+		s.addCall(e, p)
+	case event.KindNote:
+		p.concerns(s.notes.row(causeOf(e)), 1)
+	case event.KindLost:
+		if e.Count.OK {
+			p.concerns(s.losses.row(causeOf(e)), e.Count.Value)
+		} else {
+			p.concerns(s.gaps.row(causeOf(e)), 1)
+		}
+	case event.KindProcess:
+		s.processes.end(p, e)
+	}
+}
+
+func (s *Summary) addCall(e *event.Event, p *process) {
+	p.calls++
+	if e.Unfinished {
+		s.addUnfinished(e, p)
+	}
+	switch {
+	case e.Captured:
+		s.captured++
+		return
+	case e.Status.OK:
+		s.failed++
+		// A wait that fails has still waited.
+		if e.Kind != event.KindWait {
+			return
+		}
+	}
+
+	switch e.Kind {
+	case event.KindWait:
+		w := s.waits.row(e.Name)
+		w.calls++
+		if e.HostDuration.OK {
+			w.timed++
+			w.nanoseconds += e.HostDuration.Value
+			p.waited = event.Some(p.waited.Value + e.HostDuration.Value)
+		}
+		return
+	case event.KindCollective:
+		s.collectives.row(collectiveKeyOf(e)).add(e, p)
+	case event.KindKernel:
+		s.kernels.row(e.Name).add(e)
+	case event.KindCopy:
+		s.copies.row(e.Direction).add(e)
+	case event.KindGraph:
+		s.graphs.Replays++
+		if !e.Count.OK {
+			s.graphs.ContentsUnknown++
+		}
+	default:
+		return
+	}
+	switch e.Span.Timing {
+	case event.Untimed:
+		s.untimed[e.Kind]++
+	case event.Bound:
+		s.bound++
+	}
+}
+
+type unfinishedCall struct {
+	process  *process
+	name     string
+	duration event.Optional[int64]
+	comm     event.Optional[uint64]
+	stack    []string
+}
+
+func (s *Summary) addUnfinished(e *event.Event, p *process) {
+	s.unfinishedCalls++
+	call := unfinishedCall{process: p, name: e.Name, duration: e.HostDuration, stack: slices.Clone(e.Stack)}
+	if e.Comm != nil {
+		call.comm = e.Comm.Hash
+	}
+	s.unfinished = append(s.unfinished, call)
+	if len(s.unfinished) == 2*maxUnfinished {
+		s.keepLongestUnfinished()
+	}
+}
+
+func (s *Summary) keepLongestUnfinished() {
+	slices.SortStableFunc(s.unfinished, func(a, b unfinishedCall) int {
+		return descending(a.duration.Value, b.duration.Value)
+	})
+	s.unfinished = s.unfinished[:min(len(s.unfinished), maxUnfinished)]
+}

@@ -1,0 +1,192 @@
+package summary
+
+import (
+	"cmp"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+const (
+	screenLines        = 40
+	minWidth, maxWidth = 40, 100
+	commNameWidth      = 14
+	// remarkWidth keeps one endless message from filling the screen.
+	remarkWidth = 300
+)
+
+// limits says how many rows a table may show, and how many items a list of remarks.
+type limits struct{ rows, remarks int }
+
+// layouts are tried in turn. Rows go before remarks do, since a remark says what the rows lack.
+var layouts = []limits{{10, 12}, {8, 12}, {6, 12}, {5, 12}, {4, 12}, {3, 12}, {3, 6}, {3, 4}, {3, 3}, {2, 3}, {2, 2}, {2, 1}}
+
+// WriteText writes what fits on one screen. It uses at least 40 columns and at most 100, which is
+// also what a width of 0 means.
+func (s *Summary) WriteText(w io.Writer, width int) error {
+	if width <= 0 {
+		width = maxWidth
+	}
+	r := s.report()
+	var v *view
+	for _, l := range layouts {
+		v = &view{report: r, limits: l, page: page{width: min(max(width, minWidth), maxWidth)}}
+		v.render()
+		if len(v.lines) <= screenLines {
+			break
+		}
+	}
+	_, err := io.WriteString(w, strings.Join(v.lines, "\n")+"\n")
+	return err
+}
+
+// A view is a report on a page.
+type view struct {
+	*report
+	limits
+	page
+	// cut is set once something was left out.
+	cut bool
+}
+
+func (v *view) render() {
+	v.headline()
+	v.collectiveTable()
+	v.kernelTable()
+	v.waitTable()
+	v.separate()
+	v.labelled("Copies", v.copyRemark())
+	v.labelled("Graphs", v.graphRemark())
+	if v.Failed > 0 {
+		v.labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
+	}
+	v.labelled("Timing", v.timingRemark())
+	v.labelled("Unfinished", append(v.unfinishedRemarks(), v.untimedRemark())...)
+	v.labelled("Lost", v.lossRemarks()...)
+	v.labelled("Cost", v.costRemark())
+	v.labelled("Not seen", v.noteRemarks()...)
+	if v.cut {
+		v.labelled("More", "gtrace report --json on the capture lists everything.")
+	}
+}
+
+func (v *view) headline() {
+	var hosts, duration string
+	switch n := len(v.Hosts); {
+	case n > 2:
+		hosts = "on " + text.Plural(uint64(n), "host")
+	case n > 0:
+		hosts = "on " + strings.Join(v.Hosts, " and ")
+	}
+	if v.Duration > 0 {
+		duration = "for " + text.Duration(v.Duration)
+	}
+	switch {
+	case len(v.Ranks) > 0 || v.UnlistedCalls > 0:
+		v.paragraph(join(" ", "Traced", text.Plural(uint64(len(v.Ranks)), "rank"), hosts, duration) + ": " + text.Plural(v.Events, "event") + ".")
+		if v.UnlistedCalls > 0 {
+			v.paragraph("The table of ranks is full: the totals include " + text.Plural(v.UnlistedCalls, "call") + " of further ranks.")
+		}
+		return
+	case v.IdleProcesses > 0:
+		v.paragraph(join(" ", "Traced", processCount(v.IdleProcesses), hosts, duration) + " and saw no GPU calls.")
+	default:
+		v.paragraph("The trace holds no GPU calls.")
+	}
+	v.paragraph("The job is idle, or has been inside one call since before the attach.")
+}
+
+// top returns the rows to show, and a title that says if there are more.
+func top[T any](v *view, title string, rows []T) ([]T, string) {
+	if len(rows) <= v.rows {
+		return rows, title
+	}
+	v.cut = true
+	return rows[:v.rows], title + ", top " + strconv.Itoa(v.rows) + " of " + text.Count(uint64(len(rows)))
+}
+
+func (v *view) collectiveTable() {
+	collectives, title := top(v, "Collectives", v.Collectives)
+	var rows [][]string
+	for _, c := range collectives {
+		var ranks string
+		if c.Ranks != nil {
+			ranks = strconv.Itoa(*c.Ranks)
+		}
+		comm := cmp.Or(c.Comm, "(no hash)")
+		if c.CommName != "" {
+			comm = c.Comm[:8] + " " + text.Truncate(text.Terminal(c.CommName), commNameWidth)
+		}
+		rows = append(rows, []string{
+			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(""), c.Observed.mean("~"),
+		})
+	}
+	v.table([]column{
+		{title, left}, {"communicator", left}, {"ranks", right}, {"calls", right}, {"bytes", right},
+		{"algo/proto", left}, {"avg GPU time", right}, {"avg observed", right},
+	}, rows)
+}
+
+func (v *view) kernelTable() {
+	kernels, title := top(v, "Kernels", v.Kernels)
+	var rows [][]string
+	for _, k := range kernels {
+		rows = append(rows, []string{cmp.Or(text.ShortKernel(k.Name), "(unnamed)"), text.Count(k.Calls), k.Device.total(""), k.Observed.total("~")})
+	}
+	v.table([]column{{title, left}, {"launches", right}, {"GPU time", right}, {"observed", right}}, rows)
+}
+
+func (v *view) waitTable() {
+	waits, title := top(v, "Waiting", v.Waits)
+	var rows [][]string
+	for _, w := range waits {
+		var duration, share string
+		if w.Duration != nil {
+			duration = text.Duration(*w.Duration)
+		}
+		if w.Share != nil {
+			share = text.Percent(*w.Share)
+		}
+		rows = append(rows, []string{w.Name, text.Count(w.Calls), duration, share})
+	}
+	v.table([]column{{title, left}, {"calls", right}, {"host time", right}, {"of traced time", right}}, rows)
+
+	ranks := slices.DeleteFunc(slices.Clone(v.Ranks), func(r rankReport) bool { return r.WaitShare == nil })
+	if len(ranks) > 1 {
+		byShare := func(a, b rankReport) int { return cmp.Compare(*a.WaitShare, *b.WaitShare) }
+		least, most := slices.MinFunc(ranks, byShare), slices.MaxFunc(ranks, byShare)
+		if low, high := text.Percent(*least.WaitShare), text.Percent(*most.WaitShare); low != high {
+			v.footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + ").")
+		} else {
+			v.footnote("The ranks waited alike (" + low + ").")
+		}
+	}
+}
+
+func (t workTotals) size() string {
+	switch t.SizedCalls {
+	case 0:
+		return ""
+	case t.Calls:
+		return text.Size(t.Bytes)
+	default:
+		return "≥ " + text.Size(t.Bytes)
+	}
+}
+
+func (t spanTotals) total(prefix string) string {
+	if t.Spans == 0 {
+		return ""
+	}
+	return prefix + text.Duration(t.Nanoseconds)
+}
+
+func (t spanTotals) mean(prefix string) string {
+	if t.Spans == 0 {
+		return ""
+	}
+	return prefix + text.Duration(t.Nanoseconds/int64(t.Spans))
+}

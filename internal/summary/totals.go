@@ -1,0 +1,133 @@
+package summary
+
+import "github.com/gtrace/gtrace/internal/event"
+
+// workTotals sums work for the GPU.
+type workTotals struct {
+	Calls uint64 `json:"calls"`
+	// Bytes is the sum over the SizedCalls, whose size is known.
+	Bytes      uint64     `json:"bytes,omitzero"`
+	SizedCalls uint64     `json:"sized_calls,omitzero"`
+	Device     spanTotals `json:"device,omitzero"`
+	Observed   spanTotals `json:"observed,omitzero"`
+}
+
+type spanTotals struct {
+	Spans       uint64 `json:"spans"`
+	Nanoseconds int64  `json:"duration_ns"`
+}
+
+type waitTotals struct {
+	calls, timed uint64
+	nanoseconds  int64
+}
+
+func (t *workTotals) add(e *event.Event) {
+	t.addCall(e)
+	t.addSpan(e.Span)
+}
+
+func (t *workTotals) addCall(e *event.Event) {
+	t.Calls++
+	if e.Bytes.OK {
+		t.SizedCalls++
+		t.Bytes += e.Bytes.Value
+	}
+}
+
+func (t *workTotals) addSpan(s event.Span) {
+	switch s.Timing {
+	case event.Device:
+		t.Device.Spans++
+		t.Device.Nanoseconds += s.Duration
+	case event.Observed:
+		t.Observed.Spans++
+		t.Observed.Nanoseconds += s.Duration
+	}
+}
+
+// A collectiveKey has ranks only where there is no hash. Nothing then ties one process's handle to
+// another's, so communicators of one size share a row.
+type collectiveKey struct {
+	name  string
+	hash  event.Optional[uint64]
+	ranks event.Optional[int]
+}
+
+func collectiveKeyOf(e *event.Event) collectiveKey {
+	switch c := e.Comm; {
+	case c == nil:
+		return collectiveKey{name: e.Name}
+	case c.Hash.OK:
+		return collectiveKey{name: e.Name, hash: c.Hash}
+	default:
+		return collectiveKey{name: e.Name, ranks: c.Ranks}
+	}
+}
+
+type collectiveTotals struct {
+	work       workTotals
+	commName   string
+	ranks      event.Optional[int]
+	algorithms []algorithmCount
+	// Fused collectives arrive together and share the span of one launch, which counts once.
+	lastProcess *process
+	lastLaunch  uint64
+}
+
+type algorithmCount struct {
+	algo, proto string
+	calls       uint64
+}
+
+func (t *collectiveTotals) add(e *event.Event, p *process) {
+	t.work.addCall(e)
+	if e.Launch == 0 || e.Launch != t.lastLaunch || p != t.lastProcess {
+		t.work.addSpan(e.Span)
+	}
+	t.lastProcess, t.lastLaunch = p, e.Launch
+	if c := e.Comm; c != nil {
+		if c.Name != "" {
+			t.commName = c.Name
+		}
+		if c.Ranks.OK {
+			t.ranks = c.Ranks
+		}
+	}
+	if c := e.Collective; c != nil && (c.Algo != "" || c.Proto != "") {
+		t.countAlgorithm(c.Algo, c.Proto)
+	}
+}
+
+func (t *collectiveTotals) countAlgorithm(algo, proto string) {
+	for i := range t.algorithms {
+		if a := &t.algorithms[i]; a.algo == algo && a.proto == proto {
+			a.calls++
+			return
+		}
+	}
+	if len(t.algorithms) < maxAlgorithms {
+		t.algorithms = append(t.algorithms, algorithmCount{algo, proto, 1})
+	}
+}
+
+func (t *collectiveTotals) usualAlgorithm() (usual algorithmCount) {
+	for _, a := range t.algorithms {
+		if a.calls > usual.calls {
+			usual = a
+		}
+	}
+	return usual
+}
+
+// A cause is one distinct note, or one reason for a loss or a gap.
+type cause struct{ code, message, cure string }
+
+func causeOf(e *event.Event) cause { return cause{e.Name, e.Message, e.Cure} }
+
+// causeTotals holds what no process in the table accounts for.
+type causeTotals struct {
+	// general counts for the trace as a whole, and idle for ended processes without GPU calls.
+	general, idle uint64
+	idleProcesses int
+}
