@@ -78,8 +78,9 @@ type View struct {
 	// From and To count from the start of the trace. A To of 0 is its end.
 	From, To time.Duration
 	// Select is an SQL condition on the slice table. The first such slice in view is selected, which
-	// shows its arrows and its arguments.
-	Select string
+	// shows its arrows, and with Details the panel that describes it.
+	Select  string
+	Details bool
 	// Expand is how many groups to expand, from the top.
 	Expand int
 	// Width is in CSS pixels, and Scale is the picture's pixels for each of those.
@@ -100,7 +101,7 @@ func (p *Page) Screenshot(v View) ([]byte, error) {
 			if v.Select == "" {
 				return nil
 			}
-			return p.do(nil, "select", v.Select)
+			return p.do(nil, "select", v.Select, v.Details)
 		},
 		func() error { return p.do(nil, "idle") },
 		func() error { return p.do(&missing, "missingHeight") },

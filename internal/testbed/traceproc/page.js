@@ -18,20 +18,21 @@ window.driver = {
   groups: () => Object.values(globals.state.trackGroups).map((group) => group.name),
 
   tidy(groupsToExpand) {
-    globals.commandManager.runCommand('perfetto.CoreCommands#ToggleLeftSidebar');
-    for (const {key} of Object.values(globals.state.trackGroups).slice(0, groupsToExpand || Infinity)) {
+    globals.dispatch({type: 'setSidebar', args: {visible: false}});
+    // The UI makes a group of its own for the trace's clocks.
+    const groups = Object.values(globals.state.trackGroups).filter((g) => g.name !== 'Misc Global Tracks');
+    for (const {key} of groups.slice(0, groupsToExpand || Infinity)) {
       globals.dispatch({type: 'toggleTrackGroupCollapsed', args: {groupKey: key}});
     }
   },
 
   zoom(from, to) {
     const {start, end} = globals.traceContext;
-    const window = {start: start + BigInt(from), end: to ? start + BigInt(to) : end};
-    globals.timeline.updateVisibleTime(window);
+    globals.timeline.updateVisibleTime({start: start + BigInt(from), end: to ? start + BigInt(to) : end});
   },
 
   // Selects the first slice that meets an SQL condition and starts in view.
-  async select(condition) {
+  async select(condition, showDetails) {
     const engine = globals.engines.get(globals.getCurrentEngine().id);
     const {start} = globals.timeline.visibleWindow.toTimeSpan();
     const found = await engine.query(
@@ -40,6 +41,8 @@ window.driver = {
     const {id, track_id: track} = found.firstRow({id: 0, track_id: 0});
     const trackKey = globals.trackManager.trackKeyByTrackId.get(track);
     globals.setLegacySelection({kind: 'SLICE', id, trackKey, table: 'slice'});
+    await this.idle();
+    if (!showDetails) [...document.querySelectorAll('.handle button')].at(-1).click();
   },
 
   missingHeight() {

@@ -19,6 +19,7 @@ func main() {
 	flag.DurationVar(&view.From, "from", 0, "left edge, from the start of the trace")
 	flag.DurationVar(&view.To, "to", 0, "right edge (default: the end of the trace)")
 	flag.StringVar(&view.Select, "select", "", "select the first slice in view that meets this SQL `condition`")
+	flag.BoolVar(&view.Details, "details", false, "show the panel that describes the selected slice")
 	flag.IntVar(&view.Expand, "expand", 0, "how many groups to expand (default: all)")
 	flag.IntVar(&view.Width, "width", 1400, "width of the window")
 	flag.Float64Var(&view.Scale, "scale", 1, "pixels of the picture for each pixel of the window")
