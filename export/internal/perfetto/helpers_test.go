@@ -11,7 +11,10 @@ import (
 	"github.com/gtrace/gtrace/internal/testbed/traceproc"
 )
 
-const epoch = int64(1_790_000_000_000_000_000)
+const (
+	epoch = int64(1_790_000_000_000_000_000)
+	rank0 = "rank 0 · node01"
+)
 
 func rank(r int) *event.Process {
 	return &event.Process{ID: event.ProcessID{Host: "node01", PID: 100 + r}, Command: "python", WorldRank: event.Some(r)}

@@ -29,7 +29,7 @@ func (w *Writer) process(p *event.Process) *process {
 	proc, isNew := w.processes.get(p.ID)
 	if isNew {
 		proc.ID = p.ID
-		proc.coverage = flatRow{name: "trace coverage", deferred: true}
+		proc.coverage = flatRow{name: "trace coverage", parent: w.remarks, deferred: true}
 	}
 	if p.Command != "" {
 		proc.Command = p.Command
@@ -48,7 +48,7 @@ func (w *Writer) openGroup(p *process) {
 
 func (w *Writer) retireProcess(p *process) {
 	if p.uuid == 0 {
-		p.coverage.place(w.enc, 0)
+		p.coverage.place(w.enc, w.remarks)
 		return
 	}
 	w.enc.describe(track{uuid: p.uuid, pid: p.pid, name: p.name(), order: p.order()})

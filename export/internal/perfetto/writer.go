@@ -33,6 +33,8 @@ type Writer struct {
 	comms     table[commKey, flatRow]
 	counters  table[counterKey, uint64]
 	pids      pidSet
+	// remarks is the group for the losses and notes that have no other.
+	remarks uint64
 
 	lastFlow uint64
 	// earliest is the least Time so far, and 0 before the first.
@@ -49,6 +51,8 @@ func New(out io.Writer) *Writer {
 	w.streams = newTable[streamKey](maxRows, w.drawPending)
 	w.comms = newTable[commKey, flatRow](maxRows, nil)
 	w.counters = newTable[counterKey, uint64](maxRows, nil)
+	w.remarks = w.enc.newUUID()
+	w.enc.describe(track{uuid: w.remarks, name: "gtrace: losses and notes"})
 	return w
 }
 
