@@ -1,0 +1,27 @@
+// What goes through the ring. Package internal/record reads it, and names the kinds and fields.
+#pragma once
+
+#include "kernel.h"
+
+// Every record is an envelope, field_count 64-bit fields, and a tail that fills its length.
+struct envelope {
+  __u32 length;
+  __u16 kind;
+  __u16 call;    // the probed function
+  __u32 process; // a handle, which changes when the pid is reused or execs
+  __u32 thread;
+  __u64 time;    // CLOCK_BOOTTIME
+  __u32 present; // bit i is set if field i could be read
+  __u16 source;
+  __u16 field_count;
+};
+
+enum { SOURCE_PROBES = 0 };
+
+// The one kind that the programs know; rows give all others.
+enum { KIND_LOST = 8 };
+
+struct lost_record {
+  struct envelope envelope;
+  __u64 total; // since the attach, so that threads which report at once do no harm
+};
