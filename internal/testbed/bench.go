@@ -1,0 +1,108 @@
+package testbed
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+// A Loop is a call that a Bench can make over and over.
+type Loop string
+
+// The loops.
+const (
+	// EmptyLoop calls EmptySymbol. It is timed by the wall clock, and every Bench has it.
+	EmptyLoop Loop = "empty"
+	// LaunchLoop calls cuLaunchKernel. It is timed by the wall clock.
+	LaunchLoop Loop = "launch"
+	// AllReduceLoop calls ncclAllReduce. It is timed by the calling thread's CPU clock, without the
+	// stream synchronisation after every 32 calls.
+	AllReduceLoop Loop = "allreduce"
+)
+
+// EmptySymbol is a function in Bench.Program that does nothing, and starts with a push.
+const EmptySymbol = "bench_empty"
+
+const benchTimeout = 5 * time.Minute
+
+// A Bench is a process that times loops on one thread, so that the same one can be measured with
+// and without a tracer. It makes no call between loops.
+type Bench struct {
+	PID     int
+	Program string
+
+	process *process
+}
+
+// Timing is the result of one loop.
+type Timing struct {
+	Calls     int64
+	NsPerCall float64
+}
+
+// StartLaunchBench starts a Bench for LaunchLoop in the libcuda at path; see RealDriver.
+func StartLaunchBench(libcuda string) (*Bench, error) { return startBench(nil, libcuda) }
+
+// StartAllReduceBench starts a Bench for AllReduceLoop on the simulator, with kernels that take no
+// time. It has one idle child, which is the other rank.
+func StartAllReduceBench(nccl NCCL) (*Bench, error) {
+	simulator, err := Simulator()
+	if err != nil {
+		return nil, err
+	}
+	var env settings
+	env.set("LD_LIBRARY_PATH", simulator)
+	if err := env.useNCCL(nccl); err != nil {
+		return nil, err
+	}
+	return startBench(env)
+}
+
+func startBench(env settings, arguments ...string) (*Bench, error) {
+	simulator, err := Simulator()
+	if err != nil {
+		return nil, err
+	}
+	program := filepath.Join(simulator, "bench")
+	started, err := startProcess(append([]string{program}, arguments...), append(inheritedSettings(), env...))
+	if err != nil {
+		return nil, err
+	}
+	err = started.await(`"ready"`, benchTimeout, func(lines []string) bool { return slices.Contains(lines, "ready") })
+	if err != nil {
+		return nil, errors.Join(err, started.kill())
+	}
+	return &Bench{PID: started.cmd.Process.Pid, Program: program, process: started}, nil
+}
+
+// Run makes the given number of calls.
+func (b *Bench) Run(loop Loop, calls int64) (Timing, error) { return b.run(loop, calls, math.MaxInt64) }
+
+// RunFor makes as many calls as fit in the given time.
+func (b *Bench) RunFor(loop Loop, duration time.Duration) (Timing, error) {
+	return b.run(loop, math.MaxInt64, duration)
+}
+
+func (b *Bench) run(loop Loop, calls int64, duration time.Duration) (Timing, error) {
+	if calls < 1 {
+		return Timing{}, fmt.Errorf("cannot time %d calls", calls)
+	}
+	earlier, _ := b.process.output()
+	if err := b.process.send(fmt.Sprintf("%s %d %d", loop, calls, duration.Nanoseconds())); err != nil {
+		return Timing{}, err
+	}
+	var timing Timing
+	err := b.process.await("timing", benchTimeout, func(lines []string) bool {
+		return slices.ContainsFunc(lines[len(earlier):], func(line string) bool {
+			_, err := fmt.Sscanf(line, "%d %g", &timing.Calls, &timing.NsPerCall)
+			return err == nil
+		})
+	})
+	return timing, err
+}
+
+// Close ends the process.
+func (b *Bench) Close() error { return b.process.kill() }

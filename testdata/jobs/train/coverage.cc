@@ -1,0 +1,109 @@
+// Every NCCL operation that the loaded version exports, in every step.
+#include "communicator.h"
+#include "workload.h"
+
+#include <vector>
+
+namespace {
+
+class Coverage : public Workload {
+public:
+  Coverage() { capture_if_asked(); }
+
+  ~Coverage() override {
+    for (cudaGraphExec_t graph : graphs_) // NCCL would wait for them for ever
+      destroy_graph(graph);
+  }
+
+  void after_gate() override {
+    use_briefly(std::make_unique<Communicator>("late"));
+    if (exported("ncclCommSplit"))
+      use_briefly(world_.split("split"));
+    capture_if_asked();
+  }
+
+  void step() override {
+    single_collectives();
+    newer_collectives();
+    ring_exchange(world_);
+    mixed_group();
+    for (cudaGraphExec_t graph : graphs_)
+      launch_graph(graph, stream_);
+    synchronize(stream_);
+
+    second_.all_reduce({3000, ncclFloat64, second_stream_});
+    second_.exchange(NCCL(ncclAllGather), "AllGather", {700, ncclUint8, second_stream_});
+    synchronize(second_stream_);
+  }
+
+private:
+  static bool exported(const char *name) { return find_symbol(Library::nccl, name); }
+
+  void single_collectives() {
+    int last = world_.size() - 1;
+    world_.all_reduce({1 << 20, ncclFloat32, stream_});
+    world_.all_reduce({0, ncclFloat32, stream_});
+    world_.all_reduce({17, ncclInt64, stream_}, NCCL(pncclAllReduce));
+    world_.exchange(NCCL(ncclAllGather), "AllGather", {256, ncclFloat16, stream_});
+    world_.reduce_scatter({8192, ncclBfloat16, stream_});
+    world_.rooted(NCCL(ncclBroadcast), "Broadcast", {1000, ncclInt32, stream_}, last);
+    world_.broadcast_in_place({333, ncclUint64, stream_}, 0);
+    world_.reduce({4096, ncclFloat64, stream_}, last);
+  }
+
+  void newer_collectives() {
+    if (exported("ncclAlltoAll")) {
+      world_.exchange(NCCL(ncclAlltoAll), "AlltoAll", {512, ncclFloat32, stream_});
+      world_.rooted(NCCL(ncclGather), "Gather", {640, ncclUint32, stream_}, 0);
+      world_.rooted(NCCL(ncclScatter), "Scatter", {768, ncclInt8, stream_}, world_.size() - 1);
+    }
+    if (exported("ncclAllReduceConfig"))
+      world_.all_reduce_with_config({2048, ncclFloat16, stream_});
+  }
+
+  void ring_exchange(Communicator &comm) {
+    comm.group([&] {
+      comm.send({65536, ncclFloat32, stream_}, (comm.rank() + 1) % comm.size());
+      comm.receive({65536, ncclFloat32, stream_}, (comm.rank() + comm.size() - 1) % comm.size());
+    });
+  }
+
+  // The sizes are out of order on purpose: NCCL sorts a group before it numbers the members.
+  void mixed_group() {
+    world_.group([&] {
+      world_.all_reduce({4096, ncclFloat32, stream_});
+      world_.group([&] {
+        world_.all_reduce({1 << 19, ncclFloat32, stream_});
+        world_.exchange(NCCL(ncclAllGather), "AllGather", {1024, ncclInt32, stream_});
+      });
+      world_.reduce_scatter({2000, ncclFloat32, stream_});
+      world_.all_reduce({50000, ncclFloat16, stream_});
+    });
+  }
+
+  void use_briefly(std::unique_ptr<Communicator> comm) {
+    comm->all_reduce({1234, ncclFloat32, stream_});
+    comm->all_reduce({4321, ncclInt32, stream_});
+    ring_exchange(*comm);
+    synchronize(stream_);
+  }
+
+  void capture_if_asked() {
+    if (!number_setting("JOB_GRAPHS"))
+      return;
+    graphs_.push_back(capture_graph(stream_, [&] {
+      world_.all_reduce({7777, ncclFloat32, stream_});
+      world_.exchange(NCCL(ncclAllGather), "AllGather", {555, ncclFloat16, stream_});
+    }));
+  }
+
+  Communicator world_{"world", "everyone"};
+  Communicator second_{"second"};
+  cudaStream_t stream_ = create_stream();
+  cudaStream_t second_stream_ = create_stream();
+  std::vector<cudaGraphExec_t> graphs_;
+};
+
+} // namespace
+
+std::unique_ptr<Workload> make_coverage_workload() { return std::make_unique<Coverage>(); }

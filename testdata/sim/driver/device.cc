@@ -1,0 +1,134 @@
+// Devices and their primary contexts.
+#include "device.h"
+
+#include "../common/machine.h"
+#include "entry.h"
+
+#include <cstring>
+
+struct CUctx_st {
+  char unused;
+};
+
+namespace {
+
+constexpr int driver_version = 13020;
+
+CUctx_st *const contexts = new CUctx_st[machine::device_count];
+thread_local CUcontext current_context;
+
+bool exists(CUdevice device) { return device >= 0 && device < machine::device_count; }
+
+// Zero turns off each optional feature that NCCL asks about, such as cuMem and multicast.
+int attribute_value(CUdevice_attribute attribute) {
+  switch (attribute) {
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
+    return machine::compute_major;
+  case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
+    return machine::compute_minor;
+  case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT:
+    return 108;
+  case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
+    return 32;
+  case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+    return 1024;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
+    return 48 << 10;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
+    return 163 << 10;
+  default:
+    return 0;
+  }
+}
+
+} // namespace
+
+int current_device() { return current_context ? current_context - contexts : 0; }
+
+ENTRY cuInit(unsigned) { return CUDA_SUCCESS; }
+
+ENTRY cuDriverGetVersion(int *version) {
+  *version = driver_version;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuGetErrorName(CUresult, const char **name) {
+  *name = "CUDA_ERROR";
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuGetErrorString(CUresult, const char **text) {
+  *text = "error in the simulated driver";
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGetCount(int *count) {
+  *count = machine::device_count;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGet(CUdevice *device, int ordinal) {
+  *device = ordinal;
+  return exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+ENTRY cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
+  *value = attribute_value(attribute);
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGetName(char *name, int size, CUdevice) {
+  snprintf(name, size, "Simulated A100");
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceTotalMem_v2(size_t *bytes, CUdevice) {
+  *bytes = size_t{80} << 30;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
+  memset(uuid, device + 1, sizeof *uuid);
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGetPCIBusId(char *address, int size, CUdevice device) {
+  machine::format_pci_address(address, size, device);
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDeviceGetByPCIBusId(CUdevice *device, const char *address) {
+  *device = machine::device_at(address);
+  return exists(*device) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+ENTRY cuDeviceCanAccessPeer(int *can, CUdevice device, CUdevice peer) {
+  *can = device != peer;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
+  if (!exists(device))
+    return CUDA_ERROR_INVALID_DEVICE;
+  *context = &contexts[device];
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuCtxSetCurrent(CUcontext context) {
+  current_context = context;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuCtxGetCurrent(CUcontext *context) {
+  *context = current_context;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuCtxGetDevice(CUdevice *device) {
+  *device = current_device();
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuCtxEnablePeerAccess(CUcontext, unsigned) { return CUDA_SUCCESS; }
+
+ENTRY cuCtxSetLimit(CUlimit, size_t) { return CUDA_SUCCESS; }

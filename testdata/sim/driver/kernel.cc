@@ -1,0 +1,46 @@
+// Kernel launches. A kernel that is not NCCL's sleeps for its first parameter, in microseconds.
+#include "kernel.h"
+
+#include "device_work.h"
+#include "entry.h"
+#include "nccl_kernel.h"
+
+Submission kernel_run(const KernelLaunch &launch) {
+  Fields description;
+  description.add("kind", "kernel")
+      .add("name", launch.function->name)
+      .add("grid", launch.grid)
+      .add("block", launch.block);
+  if (is_nccl_kernel(launch.function->name))
+    return device_work(std::move(description), nccl_kernel(launch));
+  uint32_t microseconds = launch.parameters ? *static_cast<uint32_t *>(launch.parameters[0]) : 0;
+  return device_work(std::move(description), [=](Fields &) { sleep_us(microseconds); });
+}
+
+static CUresult launch_kernel(Stream &stream, const KernelLaunch &launch) {
+  if (!launch.function)
+    return CUDA_ERROR_INVALID_HANDLE;
+  stream.submit(kernel_run(launch));
+  return CUDA_SUCCESS;
+}
+
+PTSZ_ENTRIES(cuLaunchKernel,
+             (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+              unsigned block_x, unsigned block_y, unsigned block_z, unsigned, CUstream stream,
+              void **parameters, void **extra),
+             launch_kernel(STREAM(stream), {function, dim3(grid_x, grid_y, grid_z),
+                                            dim3(block_x, block_y, block_z), parameters, extra}))
+
+PTSZ_ENTRIES(cuLaunchCooperativeKernel,
+             (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
+              unsigned block_x, unsigned block_y, unsigned block_z, unsigned, CUstream stream,
+              void **parameters),
+             launch_kernel(STREAM(stream), {function, dim3(grid_x, grid_y, grid_z),
+                                            dim3(block_x, block_y, block_z), parameters, nullptr}))
+
+PTSZ_ENTRIES(cuLaunchKernelEx,
+             (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra),
+             launch_kernel(STREAM(config->hStream),
+                           {function, dim3(config->gridDimX, config->gridDimY, config->gridDimZ),
+                            dim3(config->blockDimX, config->blockDimY, config->blockDimZ),
+                            parameters, extra}))

@@ -1,0 +1,5 @@
+#pragma once
+
+#include <cuda.h>
+
+bool is_device_memory(CUdeviceptr address);

@@ -1,0 +1,32 @@
+// How a kernel finds out that the other ranks of its communicator have reached it.
+#pragma once
+
+#include "../common/machine.h"
+#include "../common/shared_file.h"
+#include "nccl_work.h"
+
+// How far each rank has come. Transfers count in bytes, since the two ends may group them into
+// kernels differently.
+struct Arrivals {
+  Bell changed;
+  std::atomic<uint64_t> collective_kernels[machine::device_count];
+  std::atomic<uint64_t> bytes_sent[machine::device_count][machine::device_count];     // [from][to]
+  std::atomic<uint64_t> bytes_expected[machine::device_count][machine::device_count]; // [from][to]
+};
+
+// NCCL runs one kernel of a communicator at a time, so this needs no lock.
+struct Communicator {
+  void arrive(const NcclWork &work);
+  bool peers_arrived(const NcclWork &work) const;
+
+  std::string label;
+  char *host_comm;
+  int rank, size;
+  Arrivals &arrivals;
+  std::map<const void *, uint64_t> next_network_step; // by connection
+};
+
+void declare_communicator(void *comm, const char *label);
+
+// Returns null if the job has not declared it.
+std::shared_ptr<Communicator> find_communicator(const char *device_comm);
