@@ -44,6 +44,9 @@ func (s *settings) useNCCL(nccl NCCL) error {
 	s.set("NCCL_IB_DISABLE", 1)
 	s.set("NCCL_NET_PLUGIN", "none")
 	s.set("NCCL_RAS_ENABLE", 0) // it would listen on a fixed port
+	// NCCL spins while it connects each channel, which takes seconds when ranks outnumber cores.
+	s.set("NCCL_MAX_NCHANNELS", 4)
+	s.set("NCCL_MAX_P2P_NCHANNELS", 2)
 	s.set("NCCL_PAT_ENABLE", 0)
 	s.set("NCCL_GRAPH_REGISTER", 0)
 	s.set("NCCL_DEBUG", "WARN")
