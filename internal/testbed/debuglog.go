@@ -12,7 +12,7 @@ import (
 // DebugLog is what NCCL itself logged about one rank.
 type DebugLog struct {
 	// Hashes holds each communicator's hash as 16 hex digits, by the job's label. NCCL logs it from
-	// 2.26 on, and not for a split.
+	// 2.26 on; that of a split only in 2.32.
 	Hashes map[string]string
 	// Choices has an entry for each collective that NCCL planned, in its own order, which within a
 	// group is not that of the calls. Only a communicator's rank 0 logs them, from 2.26 on.

@@ -52,7 +52,7 @@ private:
     check(RUNTIME(cudaMalloc).function(&buffer_, count * sizeof(float)), "cudaMalloc");
     check(NCCL(ncclCommInitRank).function(&comm_, 2, id, rank), "ncclCommInitRank");
     all_reduce_ = NCCL(ncclAllReduce).function;
-    enqueue(); // NCCL connects its channels on first use
+    enqueue(); // whatever NCCL sets up on first use needs the peer
     wait();
   }
 

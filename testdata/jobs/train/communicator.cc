@@ -88,10 +88,11 @@ std::unique_ptr<Communicator> Communicator::split(const std::string &label) {
   std::unique_ptr<Communicator> child(
       new Communicator(label + std::to_string(color), size - 1 - rank_ / 2, size));
   ncclConfig_t config = configuration(nullptr);
-  settle(call_for({"comm_handle", &child->handle_}, NCCL(ncclCommSplit),
-                  child->describe("comm_split").add("parent", label_), handle_, color, -rank_,
-                  &child->handle_, &config));
+  call_for({"comm_handle", &child->handle_}, NCCL(ncclCommSplit),
+           child->describe("comm_split").add("parent", label_), handle_, color, -rank_,
+           &child->handle_, &config);
   if (!config.blocking) {
+    settle(ncclInProgress); // some versions return success while the parent is still busy
     while (!std::atomic_ref(child->handle_).load()) // NCCL's own thread writes it
       sleep_us(100);
     child->settle(ncclInProgress);

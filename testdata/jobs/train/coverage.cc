@@ -43,7 +43,6 @@ private:
     int last = world_.size() - 1;
     world_.all_reduce({1 << 20, ncclFloat32, stream_});
     world_.all_reduce({0, ncclFloat32, stream_});
-    world_.all_reduce({17, ncclInt64, stream_}, NCCL(pncclAllReduce));
     world_.exchange(NCCL(ncclAllGather), "AllGather", {256, ncclFloat16, stream_});
     world_.reduce_scatter({8192, ncclBfloat16, stream_});
     world_.rooted(NCCL(ncclBroadcast), "Broadcast", {1000, ncclInt32, stream_}, last);
@@ -52,6 +51,8 @@ private:
   }
 
   void newer_collectives() {
+    if (exported("pncclAllReduce"))
+      world_.all_reduce({17, ncclInt64, stream_}, NCCL(pncclAllReduce));
     if (exported("ncclAlltoAll")) {
       world_.exchange(NCCL(ncclAlltoAll), "AlltoAll", {512, ncclFloat32, stream_});
       world_.rooted(NCCL(ncclGather), "Gather", {640, ncclUint32, stream_}, 0);

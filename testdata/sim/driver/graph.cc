@@ -61,6 +61,14 @@ ENTRY cuGraphAddKernelNode_v2(CUgraphNode *node, CUgraph graph, const CUgraphNod
                               launch->extra}));
 }
 
+ENTRY cuGraphAddDependencies_v2(CUgraph handle, const CUgraphNode *from, const CUgraphNode *to,
+                                const CUgraphEdgeData *, size_t count) {
+  for (size_t i = 0; i < count; i++)
+    if (!handle->graph->runs_before(from[i], to[i]))
+      return CUDA_ERROR_NOT_SUPPORTED;
+  return CUDA_SUCCESS;
+}
+
 ENTRY cuUserObjectCreate(CUuserObject *object, void *data, CUhostFn destroy, unsigned references,
                          unsigned) {
   if (references != 1)

@@ -14,6 +14,14 @@ struct Graph {
     return reinterpret_cast<CUgraphNode>(&nodes.emplace_back(std::move(submission)));
   }
 
+  bool runs_before(const void *first, const void *second) {
+    std::lock_guard lock(mutex);
+    for (const Submission &node : nodes)
+      if (&node == first || &node == second)
+        return &node != second;
+    return false;
+  }
+
   cuuint64_t id = 0;
   CUgraph handle = nullptr;
   std::atomic<bool> capturing = true;

@@ -91,6 +91,12 @@ ENTRY(cudaGraphAddKernelNode,
   return DRIVER(cuGraphAddKernelNode)(node, graph, after, count, &driver_launch);
 }
 
+ENTRY(cudaGraphAddDependencies,
+      (cudaGraph_t graph, const cudaGraphNode_t *from, const cudaGraphNode_t *to, size_t count)) {
+  return DRIVER_AS("cuGraphAddDependencies", cuGraphAddDependencies_v2, 0)(graph, from, to, nullptr,
+                                                                           count);
+}
+
 ENTRY(cudaUserObjectCreate, (cudaUserObject_t * object, void *data, cudaHostFn_t destroy,
                              unsigned references, unsigned flags)) {
   return DRIVER(cuUserObjectCreate)(object, data, destroy, references, flags);

@@ -1,0 +1,107 @@
+// Demo starts a training job on the simulator, and traces a second of it with gtrace.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/testbed"
+)
+
+func main() {
+	gtrace := flag.String("gtrace", "./gtrace", "the gtrace `program` to run")
+	dir := flag.String("dir", "demo", "the `folder` for its output")
+	flag.Parse()
+	if err := demo(*gtrace, *dir); err != nil {
+		fmt.Fprintln(os.Stderr, "demo:", err)
+		os.Exit(1)
+	}
+}
+
+func demo(gtrace, dir string) error {
+	program, err := findProgram(gtrace)
+	if err != nil {
+		return err
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	earlier, err := traces(dir)
+	if err != nil {
+		return err
+	}
+	if err := traceJob(program, dir); err != nil {
+		return err
+	}
+	all, err := traces(dir)
+	if err != nil {
+		return err
+	}
+	i := slices.IndexFunc(all, func(path string) bool { return !slices.Contains(earlier, path) })
+	if i < 0 {
+		return fmt.Errorf("%s wrote no Perfetto trace in %s", gtrace, dir)
+	}
+	fmt.Printf("\nThe trace is %s. Open it in Perfetto with:\n\n    %s open %s\n", all[i], gtrace, all[i])
+	return nil
+}
+
+// findProgram returns a path that still holds in another folder and under sudo.
+func findProgram(name string) (string, error) {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		return "", fmt.Errorf("%w; build gtrace first, or name it with -gtrace", err)
+	}
+	return filepath.Abs(path)
+}
+
+func traces(dir string) ([]string, error) {
+	entries, err := os.ReadDir(dir)
+	var paths []string
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == ".pftrace" {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
+func traceJob(gtrace, dir string) (err error) {
+	fmt.Fprintln(os.Stderr, "Starting 4 ranks of a training job on simulated GPUs; rank 2 is a little slow.")
+	job, err := testbed.Launch(testbed.Options{
+		Ranks:  4,
+		NoGate: true,
+		Warmup: 20,
+		Steps:  testbed.UntilStopped,
+		Late:   map[int]time.Duration{2: 3 * time.Millisecond},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, job.Close()) }()
+	if err := job.Ready(); err != nil {
+		return err
+	}
+
+	command := []string{gtrace, "-p", strconv.Itoa(job.PID), "-d", "1s"}
+	if os.Geteuid() != 0 {
+		command = slices.Insert(command, 0, "sudo")
+	}
+	tracer := exec.Command(command[0], command[1:]...)
+	tracer.Dir = dir
+	tracer.Stdin, tracer.Stdout, tracer.Stderr = os.Stdin, os.Stdout, os.Stderr
+	fmt.Fprintln(os.Stderr, "The job is well under way. Running:", tracer)
+	if err := tracer.Run(); err != nil {
+		return fmt.Errorf("%s: %w", tracer, err)
+	}
+	if err := job.Stop(); err != nil {
+		return err
+	}
+	return job.Quit()
+}
