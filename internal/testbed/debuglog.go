@@ -23,6 +23,7 @@ type DebugLog struct {
 type Choice struct {
 	Comm     string // the job's label
 	Name     string // "AllReduce", ...
+	Seq      uint64 // counts earlier choices of this Comm and Name; equals Call.Seq unless some were captured
 	Bytes    uint64 // count x type size
 	Algo     string // "RING", "TREE", ...
 	Proto    string // "LL", "LL128" or "SIMPLE"
@@ -60,6 +61,7 @@ func debugLogPath(dir string, rank int) string {
 func parseDebugLog(text string, created []Call) DebugLog {
 	log := DebugLog{Hashes: map[string]string{}}
 	labelAt := map[string]string{}
+	planned := map[[2]string]uint64{}
 	var lastUsed string
 	for line := range strings.Lines(text) {
 		if match := initLine.FindStringSubmatch(line); match != nil && len(created) > 0 {
@@ -71,10 +73,12 @@ func parseDebugLog(text string, created []Call) DebugLog {
 		} else if match := callLine.FindStringSubmatch(line); match != nil {
 			lastUsed = labelAt[match[1]]
 		} else if match := choiceLine.FindStringSubmatch(line); match != nil {
+			key := [2]string{lastUsed, match[1]}
 			log.Choices = append(log.Choices, Choice{
-				Comm: lastUsed, Name: match[1], Bytes: digits(match[2]), Algo: match[3], Proto: match[4],
-				Channels: int(digits(match[6]) - digits(match[5]) + 1),
+				Comm: lastUsed, Name: match[1], Seq: planned[key], Bytes: digits(match[2]),
+				Algo: match[3], Proto: match[4], Channels: int(digits(match[6]) - digits(match[5]) + 1),
 			})
+			planned[key]++
 		}
 	}
 	return log

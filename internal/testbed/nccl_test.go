@@ -71,7 +71,7 @@ func TestEveryOperationCompletes(t *testing.T) {
 		}
 		if nccl.AtLeast(26) {
 			assertSequencesAreNCCLs(t, job, 3)
-			assertDebugLogIsParsed(t, job)
+			assertDebugLogAgrees(t, job)
 		}
 		check(t, job.Quit())
 	})
@@ -94,7 +94,8 @@ func assertSequencesAreNCCLs(t *testing.T, job *Job, rank int) {
 	var handle uint64
 	for _, call := range must(job.Truth(rank))(t).Of(KindCollective) {
 		if call.Comm == "world" && call.Seq != nil {
-			logged[slices.Index(operations, call.Name)] = *call.Seq + 1
+			i := slices.Index(operations, call.Name)
+			logged[i] = max(logged[i], *call.Seq+1)
 			handle = call.CommHandle
 		}
 	}
@@ -112,7 +113,7 @@ func assertSequencesAreNCCLs(t *testing.T, job *Job, rank int) {
 	}
 }
 
-func assertDebugLogIsParsed(t *testing.T, job *Job) {
+func assertDebugLogAgrees(t *testing.T, job *Job) {
 	t.Helper()
 	first, last := must(job.DebugLog(0))(t), must(job.DebugLog(job.Options.Ranks-1))(t)
 	for _, comm := range []string{"world", "second", "late"} {
@@ -123,11 +124,11 @@ func assertDebugLogIsParsed(t *testing.T, job *Job) {
 	var want, got []string
 	for _, call := range must(job.Truth(0))(t).Of(KindCollective) {
 		if call.Seq != nil && call.Rank == 0 {
-			want = append(want, fmt.Sprint(call.Comm, " ", call.Name, " ", call.Bytes))
+			want = append(want, fmt.Sprintf("%s %s #%d: %d bytes", call.Comm, call.Name, *call.Seq, call.Bytes))
 		}
 	}
 	for _, choice := range first.Choices {
-		got = append(got, fmt.Sprint(choice.Comm, " ", choice.Name, " ", choice.Bytes))
+		got = append(got, fmt.Sprintf("%s %s #%d: %d bytes", choice.Comm, choice.Name, choice.Seq, choice.Bytes))
 	}
 	slices.Sort(want)
 	slices.Sort(got)

@@ -17,7 +17,7 @@ const (
 	CUDA     Workload = "cuda"     // driver, runtime and NVTX calls, with no NCCL loaded
 )
 
-// UntilStopped, as Options.Steps, keeps a job running until Job.Stop.
+// UntilStopped is the value of Options.Steps that keeps a job running until Job.Stop.
 const UntilStopped = -1
 
 const maxRanks = 8 // the simulated machine's GPUs

@@ -91,8 +91,9 @@ type Call struct {
 	Peer       *int   `json:"peer"`
 	Root       *int   `json:"root"`
 	Group      int    `json:"group"` // numbers the outermost groups from 1
-	// Seq counts earlier collectives of this type on this communicator, and is nil where NCCL numbers
-	// none. Within a group it follows the calls; NCCL gives out the same numbers in its own order.
+	// Seq is the number that NCCL gives this collective from 2.26 on, or nil if it gives none: the
+	// count of earlier ones of its type on its communicator. Within a group that is NCCL's order,
+	// which is not that of the calls.
 	Seq *uint64 `json:"seq"`
 
 	Mangled  string    `json:"mangled"`

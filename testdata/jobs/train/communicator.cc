@@ -174,7 +174,7 @@ Fields Communicator::operation(const std::string &name, Payload payload) {
       .add("group", group_id_);
   // NCCL numbers only what it plans a kernel for, and leaves out what is captured.
   if (has_sequence(name) && payload.count > 0 && size_ > 1 && !is_capturing())
-    fields.add("seq", eager_collectives_[name]++);
+    fields.add("seq", eager_collectives_[name]++ + payload.places_later);
   return fields;
 }
 

@@ -12,6 +12,7 @@ struct Payload {
   size_t count;
   ncclDataType_t type;
   cudaStream_t stream;
+  int places_later = 0; // how far NCCL moves it among the calls of its type in a group
 };
 
 class Communicator {

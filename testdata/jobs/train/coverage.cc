@@ -69,12 +69,12 @@ private:
     });
   }
 
-  // The sizes are out of order on purpose: NCCL sorts a group before it numbers the members.
+  // NCCL sorts a group before it numbers the members, and here swaps the first two all-reduces.
   void mixed_group() {
     world_.group([&] {
-      world_.all_reduce({4096, ncclFloat32, stream_});
+      world_.all_reduce({1 << 19, ncclFloat32, stream_, +1});
       world_.group([&] {
-        world_.all_reduce({1 << 19, ncclFloat32, stream_});
+        world_.all_reduce({4096, ncclFloat32, stream_, -1});
         world_.exchange(NCCL(ncclAllGather), "AllGather", {1024, ncclInt32, stream_});
       });
       world_.reduce_scatter({2000, ncclFloat32, stream_});
