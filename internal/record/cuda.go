@@ -82,11 +82,17 @@ const (
 const (
 	MemoryPlace Field = iota
 	MemoryStream
-	// MemoryBytes is an allocation's size, or its number of rows if its Return has a pitch.
 	MemoryBytes
 	// MemoryAddress is what is freed.
 	MemoryAddress
+	// MemoryRows takes the place of MemoryBytes where the Return has the size of a row.
+	MemoryRows
+	// MemoryLocation is a CUmemLocationType, and takes the place of MemoryPlace.
+	MemoryLocation
 )
+
+// LocationDevice is CU_MEM_LOCATION_TYPE_DEVICE. The other locations are on the host.
+const LocationDevice = 1
 
 // The fields of an Alloc's Return.
 const (

@@ -1,0 +1,165 @@
+//go:build linux
+
+package probes
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/internal/text"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/space"
+	"github.com/gtrace/gtrace/probes/internal/survey"
+)
+
+// Check writes, for people, what could be traced of these processes and their descendants, how
+// well, and why not. With no pids it looks at every process. It attaches nothing, and returns an
+// error where Attach would.
+func Check(out io.Writer, pids []int) error {
+	roots, err := findRoots(pids)
+	if err != nil {
+		return err
+	}
+	var report strings.Builder
+	if err := checkKernel(&report); err != nil {
+		return err
+	}
+	if pids, err = proc.Family(roots); len(roots) == 0 {
+		pids, err = proc.All()
+	}
+	if err != nil {
+		return fmt.Errorf("list processes: %w", err)
+	}
+	found := checkProcesses(&report, pids)
+	if found == 0 && len(roots) == 0 {
+		report.WriteString("\nNo process has a GPU library loaded.\n")
+	}
+	if _, err := io.WriteString(out, report.String()); err != nil {
+		return err
+	}
+	if found == 0 && len(roots) > 0 {
+		return noLibraryError(roots)
+	}
+	return nil
+}
+
+func checkKernel(report *strings.Builder) error {
+	programs, err := loadPrograms(os.Getpagesize())
+	if err != nil {
+		return err
+	}
+	defer programs.Close()
+	var name unix.Utsname
+	if err := unix.Uname(&name); err != nil {
+		return err
+	}
+	fmt.Fprintf(report, "Linux %s\n", unix.ByteSliceToString(name.Release[:]))
+	if programs.Multi() {
+		report.WriteString("  probes         attach and detach at once, with uprobe_multi\n")
+	} else {
+		report.WriteString("  probes         one perf event each, so detaching is slow; Linux 6.10 cures that\n")
+	}
+	if kernel.SeccompSeesReturnProbes() {
+		report.WriteString("  return probes  left out for jobs that have a seccomp filter, which would kill them\n")
+	} else {
+		report.WriteString("  return probes  safe, also under a seccomp filter\n")
+	}
+	return nil
+}
+
+// checkProcesses returns how many processes can be traced. Those that are alike share one entry.
+func checkProcesses(report *strings.Builder, pids []int) (found int) {
+	files := space.NewFiles()
+	var entries []string
+	alike := map[string][]string{}
+	for _, pid := range pids {
+		entry, traceable, err := checkProcess(files, pid)
+		if errors.Is(err, os.ErrPermission) {
+			entry = "  cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it\n"
+		}
+		info, _, err := proc.Describe(pid)
+		if entry == "" || err != nil {
+			continue
+		}
+		if traceable {
+			found++
+		}
+		if alike[entry] == nil {
+			entries = append(entries, entry)
+		}
+		alike[entry] = append(alike[entry], fmt.Sprintf("%d (%s)", pid, text.Terminal(info.Command)))
+	}
+	for _, entry := range entries {
+		fmt.Fprintf(report, "\npid %s\n%s", strings.Join(alike[entry], ", "), entry)
+	}
+	return found
+}
+
+func checkProcess(files *space.Files, pid int) (entry string, traceable bool, err error) {
+	addresses, err := space.New(files, pid)
+	if err != nil {
+		return "", false, err
+	}
+	defer addresses.Close()
+	if err := addresses.Refresh(); err != nil {
+		return "", false, err
+	}
+	modules, release := addresses.Modules()
+	defer release()
+	targets, notes := survey.Targets(modules)
+
+	var lines strings.Builder
+	for _, target := range targets {
+		probes, more := target.Probes(addresses)
+		if notes = append(notes, more...); len(probes) > 0 {
+			describeTarget(&lines, target, probes)
+		}
+	}
+	if len(targets) > 0 && !survey.HasDriver(targets) {
+		notes = append(notes, record.NoteInfo{Message: "the CUDA driver is not loaded, so there is no GPU work yet; it is traced when it loads"})
+	}
+	if len(targets) > 0 && !survey.ReturnsAreSafe(pid) {
+		notes = append(notes, survey.NoReturns)
+	}
+	for _, note := range notes {
+		describeNote(&lines, note)
+	}
+	return lines.String(), len(targets) > 0, nil
+}
+
+func describeTarget(out io.Writer, target survey.Target, probes []library.Probe) {
+	detail := text.Plural(uint64(len(probes)), "function")
+	var stepped []string
+	for _, p := range probes {
+		if p.Site.Stepped {
+			stepped = append(stepped, p.Symbol)
+		}
+	}
+	if len(stepped) > 0 {
+		detail += fmt.Sprintf(", %d of them slow to probe (%s)", len(stepped), text.Truncate(strings.Join(stepped, ", "), 50))
+	}
+	if target.Library.Detail != "" {
+		detail = target.Library.Detail + "; " + detail
+	}
+	fmt.Fprintf(out, "  %-13s  %s\n  %13s  %s\n", target.Library.Table.Name, text.Terminal(target.Module.Mapping.Path), "", detail)
+}
+
+func describeNote(out io.Writer, note record.NoteInfo) {
+	message := note.Message + "."
+	if note.Cure != "" {
+		message += " Cure: " + note.Cure + "."
+	}
+	label := "not seen"
+	for _, line := range text.Wrap(text.Terminal(message), 82) {
+		fmt.Fprintf(out, "  %-13s  %s\n", label, line)
+		label = ""
+	}
+}

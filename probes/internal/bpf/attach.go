@@ -1,0 +1,92 @@
+//go:build linux
+
+package bpf
+
+import (
+	"fmt"
+	"os"
+	"sync"
+
+	"github.com/cilium/ebpf/link"
+
+	"github.com/gtrace/gtrace/probes/internal/library"
+)
+
+// Links are probes that were attached together.
+type Links []link.Link
+
+// Close takes the probes out. Each link waits for the kernel's readers to finish, and those waits
+// overlap.
+func (links Links) Close() {
+	var closing sync.WaitGroup
+	for _, l := range links {
+		closing.Go(func() { l.Close() })
+	}
+	closing.Wait()
+}
+
+// sites are the places of one program in one file, and their rows.
+type sites struct{ offsets, cookies []uint64 }
+
+func (s *sites) add(p library.Probe, row uint32) {
+	s.offsets, s.cookies = append(s.offsets, p.Offset()), append(s.cookies, uint64(row))
+}
+
+// Attach puts probes on a file, for one process alone. Without returns, it leaves out every return
+// probe, and the calls that have nothing else. It is safe for concurrent use.
+func (p *Programs) Attach(pid int, file *os.File, probes []library.Probe, returns bool) (Links, error) {
+	var entries, exits sites
+	for _, probe := range probes {
+		if probe.Return != nil && returns {
+			row, err := p.rows.returnRow(probe)
+			if err != nil {
+				return nil, err
+			}
+			exits.add(probe, row)
+		}
+		if probe.Entry != nil || returns {
+			row, err := p.rows.entryRow(probe)
+			if err != nil {
+				return nil, err
+			}
+			entries.add(probe, row)
+		}
+	}
+	executable, err := link.OpenExecutable(pathOf(file))
+	if err != nil {
+		return nil, err
+	}
+	// Returns go in first, or a call in between would seem never to end.
+	links, err := p.attach(nil, executable, pid, exits, true)
+	if err == nil {
+		links, err = p.attach(links, executable, pid, entries, false)
+	}
+	if err != nil {
+		links.Close()
+		return nil, fmt.Errorf("attach uprobes: %w", err)
+	}
+	return links, nil
+}
+
+// attach adds to links, and returns them even when it fails part of the way.
+func (p *Programs) attach(links Links, file *link.Executable, pid int, s sites, onReturn bool) (Links, error) {
+	program, attachAll, attachOne := p.objects.OnEntry, file.UprobeMulti, file.Uprobe
+	if onReturn {
+		program, attachAll, attachOne = p.objects.OnReturn, file.UretprobeMulti, file.Uretprobe
+	}
+	if p.multi && len(s.offsets) > 0 {
+		l, err := attachAll(nil, program, &link.UprobeMultiOptions{Addresses: s.offsets, Cookies: s.cookies, PID: uint32(pid)})
+		if err != nil {
+			return links, err
+		}
+		return append(links, l), nil
+	}
+	for i, offset := range s.offsets {
+		l, err := attachOne("gtrace", program, &link.UprobeOptions{Address: offset, Cookie: s.cookies[i], PID: pid})
+		if err != nil {
+			return links, err
+		}
+		links = append(links, l)
+	}
+	return links, nil
+}

@@ -1,0 +1,134 @@
+//go:build linux
+
+package bpf
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"slices"
+	"unsafe"
+
+	"github.com/gtrace/gtrace/probes/internal/probe"
+)
+
+var scratch gtraceScratch
+
+const (
+	registersAt = int(unsafe.Offsetof(scratch.Registers))
+	valuesAt    = int(unsafe.Offsetof(scratch.Values))
+	windowAt    = int(unsafe.Offsetof(scratch.Window))
+	windowSize  = len(scratch.Window)
+)
+
+// A target is a value, and the slot of the scratch that it goes to.
+type target struct {
+	probe.Value
+	slot int
+}
+
+// A compiler turns a record's description into the steps of a row.
+type compiler struct {
+	row        gtraceRow
+	targets    []target
+	stackShift int
+}
+
+// compile returns the row that makes a record at a site where the stack has moved by stackShift.
+func compile(r *probe.Record, stackShift int) (gtraceRow, error) {
+	c := compiler{stackShift: stackShift}
+	for _, field := range slices.Sorted(maps.Keys(r.Fields)) {
+		if r.Fields[field].Exists {
+			c.targets = append(c.targets, target{r.Fields[field], int(field)})
+			c.row.FieldCount = uint8(field) + 1
+		}
+	}
+	if slots := c.addPointers(); slots > len(scratch.Values) || len(c.targets) > len(c.row.Steps) {
+		return gtraceRow{}, errors.New("a record has more fields than bpf/row.h has room for")
+	}
+	c.addSteps()
+
+	c.row.Kind, c.row.Flags = uint16(r.Kind), uint8(gtraceRowFlagROW_RECORDS)
+	if r.OnlyOnSuccess {
+		c.row.Flags |= uint8(gtraceRowFlagROW_ONLY_ON_SUCCESS)
+	}
+	if r.Text.Exists {
+		c.row.Flags |= uint8(gtraceRowFlagROW_HAS_TEXT)
+		c.row.Text = uint8(c.slotOf(r.Text))
+	}
+	if r.Link.Exists {
+		c.row.Link = uint8(c.slotOf(r.Link))
+	}
+	return c.row, nil
+}
+
+// slotOf returns the slot that holds a value, or -1.
+func (c *compiler) slotOf(v probe.Value) int {
+	if i := slices.IndexFunc(c.targets, func(t target) bool { return t.Value == v }); i >= 0 {
+		return c.targets[i].slot
+	}
+	return -1
+}
+
+// addPointers gives a slot after the fields to each pointer that is followed and is no field. It
+// returns the number of slots in use.
+func (c *compiler) addPointers() int {
+	slots := int(c.row.FieldCount)
+	for i := 0; i < len(c.targets); i++ {
+		if c.targets[i].Depth < 2 {
+			continue
+		}
+		if base, _ := c.targets[i].Split(); c.slotOf(base) < 0 {
+			c.targets = append(c.targets, target{base, slots})
+			slots++
+		}
+	}
+	return slots
+}
+
+// source returns where in the scratch the pointer to a value in memory is, and the value's offset
+// from that pointer.
+func (c *compiler) source(v probe.Value) (base, offset, size int) {
+	pointer, hop := v.Split()
+	if pointer.Depth > 0 {
+		return valuesAt + 8*c.slotOf(pointer), int(hop.Offset), int(hop.Size)
+	}
+	offset = int(hop.Offset)
+	if pointer.Register == probe.StackRegister {
+		offset += c.stackShift
+	}
+	return registersAt + 8*int(pointer.Register), offset, int(hop.Size)
+}
+
+// addSteps puts pointers before what they lead to, and lets neighbours in memory share one read.
+func (c *compiler) addSteps() {
+	ordered := slices.SortedStableFunc(slices.Values(c.targets), func(a, b target) int {
+		if a.Depth != b.Depth || a.Depth == 0 {
+			return cmp.Compare(a.Depth, b.Depth)
+		}
+		aBase, aOffset, _ := c.source(a.Value)
+		bBase, bOffset, _ := c.source(b.Value)
+		return cmp.Or(cmp.Compare(aBase, bBase), cmp.Compare(aOffset, bOffset))
+	})
+	reading := -1 // the step that last filled the window
+	for i, t := range ordered {
+		step := &c.row.Steps[i]
+		step.To, step.Constant = uint8(t.slot), t.Constant
+		if t.Depth == 0 {
+			step.From, step.Mask = uint16(registersAt+8*int(t.Register)), mask(int(t.Width))
+			continue
+		}
+		base, offset, size := c.source(t.Value)
+		// A step always picks eight bytes, and masks them afterwards.
+		if reading < 0 || int(c.row.Steps[reading].Base) != base || offset-int(c.row.Steps[reading].Displacement)+8 > windowSize {
+			reading, step.Base, step.Displacement = i, uint16(base), int32(offset)
+		}
+		read := &c.row.Steps[reading]
+		within := offset - int(read.Displacement)
+		read.ReadSize = max(read.ReadSize, uint8(within+size))
+		step.From, step.Mask = uint16(windowAt+within), mask(size)
+	}
+	c.row.StepCount = uint8(len(ordered))
+}
+
+func mask(size int) uint64 { return 1<<(8*size) - 1 }

@@ -1,0 +1,119 @@
+package elffile
+
+import (
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// maxCompressedSection bounds the sections that cannot be mapped and must be unpacked into memory.
+const maxCompressedSection = 64 << 20
+
+// ErrNoDWARF says that a file has no debug information.
+var ErrNoDWARF = errors.New("no debug information")
+
+// WithStructs finds the named structs in the compilation units whose file name holds unit, and
+// hands them to use. They are valid only during that call.
+//
+// The sections are mapped, so that only the parts that are read take memory.
+func (f *File) WithStructs(unit string, names []string, use func(Structs)) (err error) {
+	// The file's owner can truncate it under the mapping.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer recoverAs(&err)
+	sections := mappedSections{file: f}
+	defer sections.unmap()
+
+	data, err := sections.dwarf()
+	if err != nil {
+		return err
+	}
+	structs, err := findStructs(data, unit, names)
+	if err != nil {
+		return fmt.Errorf("read debug information: %w", err)
+	}
+	use(structs)
+	return nil
+}
+
+func findStructs(data *dwarf.Data, unit string, names []string) (Structs, error) {
+	structs := Structs{data: data, offsets: map[string]dwarf.Offset{}}
+	missing := map[string]bool{}
+	for _, name := range names {
+		missing[name] = true
+	}
+	for r := data.Reader(); len(missing) > 0; {
+		entry, err := r.Next()
+		if err != nil || entry == nil {
+			return structs, err
+		}
+		name, _ := entry.Val(dwarf.AttrName).(string)
+		if entry.Tag == dwarf.TagCompileUnit && strings.Contains(name, unit) {
+			continue
+		}
+		if entry.Tag == dwarf.TagStructType && missing[name] && entry.Children {
+			structs.offsets[name] = entry.Offset
+			delete(missing, name)
+		}
+		r.SkipChildren()
+	}
+	return structs, nil
+}
+
+type mappedSections struct {
+	file     *File
+	mappings [][]byte
+}
+
+func (m *mappedSections) dwarf() (*dwarf.Data, error) {
+	contents := map[string][]byte{}
+	for _, name := range []string{"abbrev", "info", "str", "line_str", "str_offsets", "addr", "rnglists"} {
+		var err error
+		if contents[name], err = m.section(".debug_" + name); err != nil {
+			return nil, fmt.Errorf("read .debug_%s: %w", name, err)
+		}
+	}
+	if len(contents["info"]) == 0 {
+		return nil, ErrNoDWARF
+	}
+	data, err := dwarf.New(contents["abbrev"], nil, nil, contents["info"], nil, nil, nil, contents["str"])
+	if err != nil {
+		return nil, fmt.Errorf("read debug information: %w", err)
+	}
+	for name, content := range contents {
+		if err := data.AddSection(".debug_"+name, content); err != nil {
+			return nil, fmt.Errorf("read .debug_%s: %w", name, err)
+		}
+	}
+	return data, nil
+}
+
+func (m *mappedSections) section(name string) ([]byte, error) {
+	s := m.file.elf.Section(name)
+	switch {
+	case s == nil || s.Type == elf.SHT_NOBITS || s.Size == 0:
+		return nil, nil
+	case s.Flags&elf.SHF_COMPRESSED != 0 && s.Size > maxCompressedSection:
+		return nil, fmt.Errorf("it unpacks to %d bytes, over the limit of %d", s.Size, maxCompressedSection)
+	case s.Flags&elf.SHF_COMPRESSED != 0:
+		return s.Data()
+	}
+	slack := s.Offset % uint64(os.Getpagesize())
+	mapping, err := unix.Mmap(int(m.file.os.Fd()), int64(s.Offset-slack), int(s.Size+slack), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return nil, err
+	}
+	m.mappings = append(m.mappings, mapping)
+	return mapping[slack:], nil
+}
+
+func (m *mappedSections) unmap() {
+	for _, mapping := range m.mappings {
+		_ = unix.Munmap(mapping) // fails only for a range that is not mapped
+	}
+}

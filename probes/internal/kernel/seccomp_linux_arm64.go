@@ -1,0 +1,4 @@
+package kernel
+
+// SeccompSeesReturnProbes reports false: on arm64 a return probe makes no system call.
+func SeccompSeesReturnProbes() bool { return false }

@@ -1,0 +1,16 @@
+// Package machine reads a function's instructions: where a probe is cheapest, and which offsets a
+// stripped library uses.
+package machine
+
+// A Site is where in a function a probe goes.
+type Site struct {
+	Offset int
+	// StackShift is how far the stack pointer has moved down by then.
+	StackShift int
+	// Stepped says that the kernel cannot emulate the instruction, and has to single-step it at
+	// many times the cost.
+	Stepped bool
+}
+
+// A Load is an instruction that reads a struct member through a pointer in a register.
+type Load struct{ Offset, Size int }

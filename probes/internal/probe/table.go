@@ -1,0 +1,70 @@
+package probe
+
+import (
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/elffile"
+)
+
+// A Table is all that gtrace probes in one library.
+type Table struct {
+	// Name is the library's name, for people.
+	Name  string
+	Calls []Call
+	// Inspect, if set, adapts the table to one build of the library.
+	Inspect func(*elffile.File, elffile.Functions) Build
+	// AlsoNeeds lists the functions that Inspect looks at, beyond those of Calls.
+	AlsoNeeds []string
+}
+
+// A Build is a Table as it applies to one file.
+type Build struct {
+	Calls []Call
+	// Detail tells the user which build it is and how well it can be read.
+	Detail string
+	// Notes say what cannot be seen in it.
+	Notes []record.NoteInfo
+	// MayForward marks what may be a shim with the library's function names. It is probed only if
+	// the process has no better match, since each call would otherwise count twice.
+	MayForward bool
+}
+
+// A Call is one function and the records that it gives.
+type Call struct {
+	Symbol string
+	// Entry is sent when the function is called, and Return when it returns. A return probe doubles
+	// the cost, and aborts the job if a C++ exception crosses it: use one only on a C function that
+	// blocks or whose result is needed.
+	Entry, Return *Record
+	// PerThread says that stream 0 means the calling thread's own stream.
+	PerThread bool
+	// OnlyNames marks a call without which nothing is missed but a kernel's name.
+	OnlyNames bool
+	// NotBeside leaves the call alone in a file that also defines this function.
+	NotBeside string
+}
+
+// Fields says where each field of a record comes from.
+type Fields map[record.Field]Value
+
+// A Record is what one hit sends.
+type Record struct {
+	Kind   record.Kind
+	Fields Fields
+	// Text is one of Fields, and points to the string that becomes the tail.
+	Text Value
+	// OnlyOnSuccess drops a Return record unless the function returned 0.
+	OnlyOnSuccess bool
+	// Link is one of Fields, and points to the first node of a list, or in a node to the next.
+	Link Value
+	// Node is the record sent for each node of that list. Its Arg(0) points to the node.
+	Node *Record
+}
+
+// Returned is the Return of a call whose status is all that is needed.
+var Returned = ReturnedWith(Fields{})
+
+// ReturnedWith returns the record that ends a call, with its status and more fields.
+func ReturnedWith(fields Fields) *Record {
+	fields[record.ReturnStatus] = Result.Int()
+	return &Record{Kind: record.Return, Fields: fields}
+}

@@ -1,0 +1,119 @@
+//go:build linux
+
+// Package proc reads what /proc says about processes.
+package proc
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// CheckMount makes sure that /proc shows the pids of gtrace's own namespace.
+func CheckMount() error {
+	if self, _ := os.Readlink("/proc/self"); self != strconv.Itoa(os.Getpid()) {
+		return errors.New("/proc belongs to another pid namespace: mount this one's, as unshare --mount-proc does")
+	}
+	return nil
+}
+
+// Leaders returns the processes that these process or thread ids belong to.
+func Leaders(ids []int) ([]int, error) {
+	var pids []int
+	for _, id := range ids {
+		process, err := procfs.NewProc(id)
+		if err != nil {
+			return nil, fmt.Errorf("no process has pid %d: gtrace check lists those that use a GPU", id)
+		}
+		status, err := process.NewStatus()
+		if err != nil {
+			return nil, fmt.Errorf("read the status of pid %d: %w", id, err)
+		}
+		pids = append(pids, status.TGID)
+	}
+	slices.Sort(pids)
+	return slices.Compact(pids), nil
+}
+
+// All returns every process's pid.
+func All() ([]int, error) {
+	processes, err := procfs.AllProcs()
+	pids := make([]int, len(processes))
+	for i, p := range processes {
+		pids[i] = p.PID
+	}
+	slices.Sort(pids)
+	return pids, err
+}
+
+// Family returns these processes and all their descendants.
+func Family(roots []int) ([]int, error) {
+	processes, err := procfs.AllProcs()
+	if err != nil {
+		return nil, err
+	}
+	children := map[int][]int{}
+	for _, p := range processes {
+		if stat, err := p.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], p.PID)
+		}
+	}
+	family := slices.Clone(roots)
+	for i := 0; i < len(family); i++ {
+		family = append(family, children[family[i]]...)
+		delete(children, family[i])
+	}
+	slices.Sort(family)
+	return slices.Compact(family), nil
+}
+
+// Describe returns what a capture says about a process, and the process's parent.
+func Describe(pid int) (info record.ProcessInfo, parent int, err error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return info, 0, err
+	}
+	stat, err := process.Stat()
+	if err != nil {
+		return info, 0, err
+	}
+	host, _ := os.Hostname() // a host with no name is left without one
+	info = record.ProcessInfo{Host: host, PID: pid, Start: stat.Starttime, Command: stat.Comm, Environment: map[string]string{}}
+	environment, _ := process.Environ() // without it, the rank comes from the largest communicator
+	for _, entry := range environment {
+		name, value, _ := strings.Cut(entry, "=")
+		for _, pair := range record.RankVariables {
+			if _, err := strconv.Atoi(value); err == nil && (name == pair.Rank || name == pair.Size) {
+				info.Environment[name] = value
+			}
+		}
+	}
+	return info, stat.PPID, nil
+}
+
+// ShareMemory reports whether two processes have one address space, as they do between vfork and
+// exec.
+func ShareMemory(a, b int) bool {
+	const compareMemory = 1 // KCMP_VM
+	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), compareMemory, 0, 0, 0)
+	return errno == 0 && order == 0
+}
+
+// HasSeccomp reports whether any thread of a process has a seccomp filter.
+func HasSeccomp(pid int) bool {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid)) // the pattern is valid
+	return slices.ContainsFunc(threads, func(path string) bool {
+		status, _ := os.ReadFile(path) // a thread that has ended has no filter
+		return bytes.Contains(status, []byte("\nSeccomp:\t")) && !bytes.Contains(status, []byte("\nSeccomp:\t0"))
+	})
+}

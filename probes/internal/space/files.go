@@ -1,0 +1,125 @@
+//go:build linux
+
+package space
+
+import (
+	"errors"
+	"os"
+	"sync"
+
+	"github.com/gtrace/gtrace/probes/internal/elffile"
+	"github.com/gtrace/gtrace/probes/internal/library"
+)
+
+// maxRemembered bounds the files whose contents are remembered after their processes have gone.
+const maxRemembered = 8192
+
+// Files shares open files and what is known of them among processes. It is safe for concurrent use.
+type Files struct {
+	mutex    sync.Mutex
+	open     map[identity]*File
+	contents map[identity]*contents
+}
+
+// NewFiles returns an empty set.
+func NewFiles() *Files {
+	return &Files{open: map[identity]*File{}, contents: map[identity]*contents{}}
+}
+
+// contents are read once, by whoever asks first.
+type contents struct {
+	once      sync.Once
+	libraries []*library.Library
+	err       error
+}
+
+// A File is a mapped file. It is kept open, so that its addresses can be named even after the
+// process has ended.
+type File struct {
+	OS       *os.File
+	identity identity
+	users    int
+	contents *contents
+
+	indexOnce sync.Once
+	elf       *elffile.File
+	index     *elffile.Index
+}
+
+// Libraries returns the GPU libraries in the file, or why it cannot be read.
+func (f *File) Libraries() ([]*library.Library, error) {
+	c := f.contents
+	c.once.Do(func() {
+		if c.libraries, c.err = library.Recognise(f.OS); errors.Is(c.err, elffile.ErrForeign) {
+			c.err = nil
+		}
+	})
+	return c.libraries, c.err
+}
+
+// symbolAt returns the function that holds an offset, and the offset's address in the file.
+func (f *File) symbolAt(offset uint64) (name string, address uint64, startsSymbol bool) {
+	f.indexOnce.Do(func() {
+		// A file that cannot be read has no names, which Libraries reports.
+		if f.elf, _ = elffile.New(f.OS); f.elf != nil {
+			f.index, _ = f.elf.Index()
+		}
+	})
+	if f.index == nil {
+		return "", offset, false
+	}
+	address, ok := f.elf.Address(offset)
+	if !ok {
+		return "", offset, false
+	}
+	name, start := f.index.Lookup(address)
+	return name, address, name != "" && start == address
+}
+
+func (fs *Files) acquire(m Mapping) (*File, error) {
+	opened, err := m.Open()
+	if err != nil {
+		return nil, err
+	}
+	id, err := identify(opened.Stat())
+	if err != nil {
+		opened.Close()
+		return nil, err
+	}
+	fs.mutex.Lock()
+	defer fs.mutex.Unlock()
+	file := fs.open[id]
+	if file != nil {
+		opened.Close()
+	} else {
+		file = &File{OS: opened, identity: id, contents: fs.contentsOf(id)}
+		fs.open[id] = file
+	}
+	file.users++
+	return file, nil
+}
+
+func (fs *Files) contentsOf(id identity) *contents {
+	if fs.contents[id] == nil {
+		if len(fs.contents) >= maxRemembered {
+			clear(fs.contents)
+		}
+		fs.contents[id] = new(contents)
+	}
+	return fs.contents[id]
+}
+
+func (fs *Files) retain(file *File) {
+	fs.mutex.Lock()
+	defer fs.mutex.Unlock()
+	file.users++
+}
+
+func (fs *Files) release(file *File) {
+	fs.mutex.Lock()
+	defer fs.mutex.Unlock()
+	if file.users--; file.users == 0 {
+		delete(fs.open, file.identity)
+		file.OS.Close()
+	}
+}

@@ -1,0 +1,87 @@
+//go:build linux
+
+// Package survey decides what to probe in a process, and says what will be missed. A trace and
+// gtrace check share it, so that what is promised is what is done.
+package survey
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/cuda"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/space"
+)
+
+// A Target is a library in a process.
+type Target struct {
+	Module  space.Module
+	Library *library.Library
+}
+
+// Targets returns the libraries that are worth probing among a process's modules, and a note for
+// each file that could not be read.
+func Targets(modules []space.Module) (targets []Target, notes []record.NoteInfo) {
+	for _, module := range modules {
+		libraries, err := module.Libraries()
+		if err != nil {
+			notes = append(notes, record.NoteInfo{
+				Code:    "unreadable_file",
+				Message: fmt.Sprintf("%s cannot be read (%v), so any GPU library in it is not traced", module.Mapping.Name(), err),
+				Cure:    "check the file with readelf, and reinstall it if it is damaged",
+			})
+		}
+		for _, l := range libraries {
+			targets = append(targets, Target{module, l})
+		}
+	}
+	all := slices.Clone(targets)
+	return slices.DeleteFunc(targets, func(t Target) bool {
+		return t.Library.MayForward && slices.ContainsFunc(all, func(other Target) bool {
+			return other.Library.Table == t.Library.Table && !other.Library.MayForward
+		})
+	}), notes
+}
+
+// Probes returns those of a target's probes that are safe in this process, and all that there is
+// to say about the target.
+func (t Target) Probes(addresses *space.Space) (safe []library.Probe, notes []record.NoteInfo) {
+	var patched []string
+	for _, p := range t.Library.Probes {
+		if !addresses.Patched(t.Module, p) {
+			safe = append(safe, p)
+		} else if !p.OnlyNames {
+			patched = append(patched, p.Symbol)
+		}
+	}
+	notes = slices.Clone(t.Library.Notes)
+	if len(patched) > 0 {
+		notes = append(notes, record.NoteInfo{
+			Code: "patched_code",
+			Message: fmt.Sprintf("the job has rewritten the code of %s in %s, where a probe would not be safe, so those calls are not traced",
+				strings.Join(patched, ", "), t.Module.Mapping.Name()),
+			Cure: "start the job without the tool that hooks them",
+		})
+	}
+	return safe, notes
+}
+
+// HasDriver reports whether the targets include the CUDA driver, without which no GPU work is done.
+func HasDriver(targets []Target) bool {
+	return slices.ContainsFunc(targets, func(t Target) bool { return t.Library.Table == &cuda.Driver })
+}
+
+// ReturnsAreSafe reports whether a process would survive return probes.
+func ReturnsAreSafe(pid int) bool { return !proc.HasSeccomp(pid) || !kernel.SeccompSeesReturnProbes() }
+
+// NoReturns is the note for a process that would not.
+var NoReturns = record.NoteInfo{
+	Code: "no_return_probes",
+	Message: "on this kernel the job's seccomp filter would kill it at a return probe, so waits have no duration, " +
+		"bounds are looser, and queries, look-ups, graph captures and allocated addresses are not seen",
+	Cure: "update the kernel to 6.12.14, 6.13.3 or later",
+}

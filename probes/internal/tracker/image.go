@@ -1,0 +1,192 @@
+//go:build linux
+
+package tracker
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/space"
+	"github.com/gtrace/gtrace/probes/internal/survey"
+)
+
+// shortestGPUJob is less than it takes to create a CUDA context. A process that came and went in
+// less has done no GPU work.
+const shortestGPUJob = 100 * time.Millisecond
+
+// An image is a program that a process runs, once it has a GPU library.
+type image struct {
+	handle  uint32
+	space   *space.Space
+	returns bool
+	// attached holds a group of probes for each library, so that each can be taken out on its own.
+	attached map[*library.Library]bpf.Links
+}
+
+// examine brings a process's probes in line with what it has mapped.
+func (t *Tracker) examine(m *member) error {
+	if m.image != nil && (!m.image.space.Alive() || t.programs.Replaced(m.pid)) {
+		t.retire(m)
+		m.execs++
+	}
+	err := t.reconcile(m)
+	switch {
+	case gone(err):
+		if t.recording && m.image == nil && kernel.Now()-m.unseenSince > int64(shortestGPUJob) {
+			t.note(0, record.NoteInfo{
+				Code:    "process_missed",
+				Message: "a process ended before gtrace could look at it, so any GPU calls that it made are missing",
+			})
+		}
+		return nil
+	case err != nil:
+		if errors.Is(err, os.ErrPermission) {
+			err = fmt.Errorf("%w; gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it", err)
+		}
+		t.note(0, record.NoteInfo{
+			Code:    "attach_failed",
+			Message: fmt.Sprintf("pid %d is not fully traced: %v", m.pid, err),
+			Cure:    fmt.Sprintf("see gtrace check -p %d", m.pid),
+		})
+		return fmt.Errorf("attach to pid %d: %w", m.pid, err)
+	}
+	return nil
+}
+
+func gone(err error) bool {
+	return errors.Is(err, space.ErrGone) || errors.Is(err, os.ErrNotExist) || errors.Is(err, unix.ESRCH)
+}
+
+func (t *Tracker) reconcile(m *member) error {
+	var addresses *space.Space
+	if m.image != nil {
+		addresses = m.image.space
+	} else {
+		var err error
+		if addresses, err = space.New(t.files, m.pid); err != nil {
+			return err
+		}
+		defer func() {
+			if m.image == nil {
+				addresses.Close()
+			}
+		}()
+	}
+	if err := addresses.Refresh(); err != nil {
+		return err
+	}
+	modules, release := addresses.Modules()
+	defer release()
+	targets, notes := survey.Targets(modules)
+	if m.image == nil && len(targets) > 0 {
+		if err := t.admit(m, addresses); err != nil {
+			return err
+		}
+	}
+	if m.image == nil {
+		return nil
+	}
+	t.note(m.image.handle, notes...)
+	return t.attach(m, targets)
+}
+
+// admit starts to trace a process, unless it is only borrowing its parent's memory.
+func (t *Tracker) admit(m *member, addresses *space.Space) error {
+	info, parent, err := proc.Describe(m.pid)
+	if err != nil || proc.ShareMemory(m.pid, parent) {
+		return err
+	}
+	image := &image{
+		handle: t.handles.Add(1), space: addresses, returns: survey.ReturnsAreSafe(m.pid),
+		attached: map[*library.Library]bpf.Links{},
+	}
+	if err := t.programs.Admit(m.pid, image.handle); err != nil {
+		return err
+	}
+	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.returns
+	t.recorder.Add(image.handle, info, addresses)
+	m.image = image
+	t.traced.Add(1)
+	if !image.returns {
+		t.note(image.handle, survey.NoReturns)
+	}
+	return nil
+}
+
+func (t *Tracker) attach(m *member, targets []survey.Target) error {
+	image := m.image
+	for l, links := range image.attached {
+		if !slices.ContainsFunc(targets, func(target survey.Target) bool { return target.Library == l }) {
+			t.closing.Go(links.Close)
+			delete(image.attached, l)
+		}
+	}
+	targets = slices.DeleteFunc(targets, func(target survey.Target) bool {
+		_, done := image.attached[target.Library]
+		return done
+	})
+	links := make([]bpf.Links, len(targets))
+	var group errgroup.Group
+	for i, target := range targets {
+		group.Go(func() (err error) {
+			probes, notes := target.Probes(image.space)
+			t.note(image.handle, notes...)
+			if links[i], err = t.programs.Attach(m.pid, target.Module.OS, probes, image.returns); err != nil {
+				err = fmt.Errorf("%s: %w", target.Module.Mapping.Path, err)
+			}
+			if t.recording && slices.ContainsFunc(probes, func(p library.Probe) bool { return !p.OnlyNames }) {
+				t.recorder.Post(record.Gap, image.handle, record.Fields{record.GapSince: uint64(m.unseenSince)}, []byte(target.Library.Table.Name))
+			}
+			return err
+		})
+	}
+	err := group.Wait()
+	for i, target := range targets {
+		image.attached[target.Library] = links[i]
+	}
+	// The probes went in by pid, which may have passed to a stranger meanwhile.
+	if !image.space.Alive() {
+		t.retire(m)
+		m.execs++
+	}
+	return err
+}
+
+// retire ends the trace of a process's image, if it has one.
+func (t *Tracker) retire(m *member) {
+	if m.image == nil {
+		return
+	}
+	fields := record.Fields{}
+	if counters, err := t.programs.Dismiss(m.pid); err == nil {
+		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost
+		if t.programs.Calibrated() {
+			fields[record.DetachCost] = counters.Cost
+		}
+	}
+	t.recorder.Post(record.Detach, m.image.handle, fields, nil)
+	for _, links := range m.image.attached {
+		t.closing.Go(links.Close)
+	}
+	m.image = nil
+	t.traced.Add(-1)
+}
+
+func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {
+	for _, note := range notes {
+		encoded, _ := json.Marshal(note) // strings always encode
+		t.recorder.Post(record.Note, handle, nil, encoded)
+	}
+}

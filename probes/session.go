@@ -1,0 +1,160 @@
+//go:build linux
+
+package probes
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/recorder"
+	"github.com/gtrace/gtrace/probes/internal/tracker"
+)
+
+// defaultBufferSize holds about half a second of a thread that does nothing but launch kernels.
+const defaultBufferSize = 64 << 20
+
+// Options say what to trace.
+type Options struct {
+	// PIDs are traced with their descendants, present and future. A thread's id stands for its
+	// process. To trace a command from its start, give the caller's own pid and start it afterwards.
+	PIDs []int
+	// All traces every process that loads a GPU library, in place of PIDs.
+	All bool
+	// BufferSize is the size in bytes of the ring between the probes and the recorder. It is rounded
+	// up to a power of two, and 0 stands for 64 MiB.
+	BufferSize int
+}
+
+// A Session is a set of live probes.
+type Session struct {
+	programs *bpf.Programs
+	recorder *recorder.Recorder
+	tracker  *tracker.Tracker
+	closing  sync.WaitGroup
+}
+
+// Attach returns once every probe is live. The caller must call Record at once, and then Close.
+//
+// It fails if none of the PIDs or their descendants has a GPU library loaded, unless the caller
+// is one of them.
+func Attach(options Options) (*Session, error) {
+	if options.All == (len(options.PIDs) > 0) {
+		return nil, errors.New("give either PIDs or All")
+	}
+	roots, err := findRoots(options.PIDs)
+	if err != nil {
+		return nil, err
+	}
+	programs, err := loadPrograms(ringSize(cmp.Or(options.BufferSize, defaultBufferSize)))
+	if err != nil {
+		return nil, err
+	}
+	s := &Session{programs: programs, recorder: recorder.New(programs)}
+	if err := s.start(roots); err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+func findRoots(ids []int) ([]int, error) {
+	if err := proc.CheckMount(); err != nil {
+		return nil, err
+	}
+	return proc.Leaders(ids)
+}
+
+func ringSize(bytes int) int {
+	const largest = 1 << 31
+	return 1 << bits.Len(uint(min(max(bytes, os.Getpagesize()), largest)-1))
+}
+
+func loadPrograms(ringSize int) (*bpf.Programs, error) {
+	programs, err := bpf.Load(ringSize)
+	switch {
+	case !errors.Is(err, os.ErrPermission):
+		return programs, err
+	case os.Geteuid() != 0:
+		return nil, errors.New("tracing needs root: run gtrace with sudo")
+	default:
+		return nil, fmt.Errorf("%w; in a container, make it privileged", err)
+	}
+}
+
+func (s *Session) start(roots []int) (err error) {
+	// Without a measured cost, the summary gives no estimate and all else works.
+	if calibration, err := s.programs.Calibrate(); err == nil {
+		s.closing.Go(calibration.Close)
+	}
+	if err := s.programs.WatchExec(); err != nil {
+		return err
+	}
+	if s.tracker, err = tracker.Start(s.programs, s.recorder, roots); err != nil {
+		return err
+	}
+	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
+		return noLibraryError(roots)
+	}
+	return s.programs.SetRecording(true)
+}
+
+func noLibraryError(roots []int) error {
+	which := "pid " + strings.Trim(fmt.Sprint(roots), "[]")
+	if len(roots) > 1 {
+		which = "pids " + strings.ReplaceAll(which[len("pid "):], " ", ", ")
+	}
+	return fmt.Errorf("no GPU library is loaded in %s or any descendant: gtrace check lists the processes "+
+		"that have one, and --all waits for a job that is still starting", which)
+}
+
+// Record writes a capture to out, until ctx is done or the last traced process has ended. It may
+// be called once. While out blocks, the ring fills and records are lost.
+func (s *Session) Record(ctx context.Context, out io.Writer) error {
+	defer context.AfterFunc(ctx, s.tracker.Interrupt)()
+	var trackError error
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		trackError = errors.Join(s.tracker.Run(), s.programs.SetRecording(false))
+		s.tracker.Detach()
+	}()
+	err := s.recorder.Run(out, stopped)
+	s.tracker.Interrupt()
+	<-stopped
+	return errors.Join(err, trackError)
+}
+
+// Status is how far a Session has got.
+type Status struct {
+	// Processes counts those that have probes now.
+	Processes int
+	// Records have been kept, and Lost did not fit in the ring.
+	Records, Lost uint64
+}
+
+// Status may be called at any time before Close, from any goroutine.
+func (s *Session) Status() Status {
+	return Status{Processes: s.tracker.Traced(), Records: s.recorder.Records(), Lost: s.recorder.Lost()}
+}
+
+// Close waits until every probe is out. Record has begun that, so a caller that has other work can
+// do it first: without uprobe_multi, the kernel takes about a tenth of a second for each probe.
+func (s *Session) Close() {
+	if s.tracker != nil {
+		s.tracker.Detach()
+		s.tracker.Close()
+	}
+	s.recorder.Close()
+	s.closing.Wait()
+	s.programs.Close()
+}
