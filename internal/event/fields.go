@@ -89,7 +89,7 @@ var keyNames = [NumKeys]string{
 	KeyDuration:        "duration_ns",
 	KeyTiming:          "timing",
 	KeyError:           "error_ns",
-	KeyBatch:           "batch",
+	KeyBatch:           "span_batch",
 	KeyLaunch:          "launch",
 	KeyBytes:           "bytes",
 	KeyDirection:       "direction",

@@ -92,3 +92,13 @@ func (t Timing) String() string {
 		return ""
 	}
 }
+
+// The values of Event.NamedBy, from best to worst.
+const (
+	ByStub   = "stub"
+	ByLookup = "lookup"
+	ByCaller = "caller"
+)
+
+// NoteCutShort is the Name of the note that ends a capture which stops before its trace did.
+const NoteCutShort = "capture_cut_short"

@@ -3,6 +3,20 @@ package record
 // A Kind says what a record's fields and tail mean.
 type Kind uint16
 
+// A Library is a block of kinds.
+type Library uint16
+
+// The blocks.
+const (
+	OfCore Library = iota
+	OfCUDA
+	OfNCCL
+	OfNVTX
+)
+
+// Library returns the block that a kind is in.
+func (k Kind) Library() Library { return Library(k / 32) }
+
 // The kinds that belong to no library. A segment restates each definition before its first use.
 const (
 	// Clock pairs the record's time with the wall clock. It starts every segment.

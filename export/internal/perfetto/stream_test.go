@@ -36,7 +36,7 @@ func TestBoundWorkIsOneSpanForEachBatch(t *testing.T) {
 		onMain("copy", 40), onMain("replay (contents unknown)", 50), onMain("next", 90))
 	checkArrows(t, tr, arrow{onMain("rare", 10), first}, arrow{onMain("watched", 25), observed}, arrow{onMain("next", 90), second})
 	checkArgs(t, tr, first.Name, map[string]any{
-		"stream": "0x1", "count": int64(5), "timing": "bound", "batch": int64(1),
+		"stream": "0x1", "count": int64(5), "timing": "bound", "span_batch": int64(1),
 		"top1": "common", "top1_count": int64(2), "top2": "rare", "top2_count": int64(1),
 		"top3": "copy", "top3_count": int64(1), "top4": "replay", "top4_count": int64(1),
 	})
@@ -61,7 +61,7 @@ func TestKernelArguments(t *testing.T) {
 	e.Stack = []string{"forward (model.py:12)", "main (train.py:80)"}
 	want := map[string]any{
 		"tid": int64(100), "gpu": "0000:17:00.0", "stream": "0x1", "launch": int64(7), "named_by": "stub",
-		"start_ns": epoch + 20, "duration_ns": int64(30), "timing": "observed", "error_ns": int64(4), "batch": int64(3),
+		"start_ns": epoch + 20, "duration_ns": int64(30), "timing": "observed", "error_ns": int64(4), "span_batch": int64(3),
 		"grid": "4096x10x1", "block": "32x9x1", "stack": "forward (model.py:12)\nmain (train.py:80)",
 	}
 	tr := load(t, e)

@@ -1,0 +1,83 @@
+package cuda
+
+import (
+	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// A Launch is a kernel that is about to be queued.
+type Launch struct {
+	Kernel *job.Pending
+	Stream *job.Stream
+	Thread *job.Thread
+	// ByNCCL says that the kernel's stub or its caller is NCCL's.
+	ByNCCL bool
+}
+
+// An announcement is a launch as the runtime saw it.
+type announcement struct {
+	// function is a host stub, or a handle.
+	function, caller *job.Address
+	gridX            uint64
+}
+
+func (d *Decoder) announce(h job.Hit) {
+	d.announced.Put(h.On.ID, announcement{
+		function: d.process.Address(h, record.LaunchFunction),
+		caller:   d.process.Address(h, record.LaunchCaller),
+		gridX:    h.OrZero(record.LaunchGridX),
+	})
+}
+
+func (d *Decoder) launch(h job.Hit) {
+	var stub, caller *job.Address
+	if a, ok := d.announced[h.On.ID]; ok {
+		delete(d.announced, h.On.ID)
+		// A runtime call that failed early leaves its announcement to some other launch.
+		if a.gridX == h.OrZero(record.LaunchGridX) {
+			stub, caller = a.function, a.caller
+		}
+	}
+	if caller == nil {
+		caller = d.process.Address(h, record.LaunchCaller)
+	}
+
+	e := d.process.NewEvent(event.KindKernel, "", h)
+	e.Name, e.NamedBy = nameKernel(stub, d.process.Address(h, record.LaunchFunction), caller)
+	d.launches++
+	e.Launch = d.launches
+	for i := range record.Field(3) {
+		e.Grid[i], e.Block[i] = uint32(h.OrZero(record.LaunchGridX+i)), uint32(h.OrZero(record.LaunchBlockX+i))
+	}
+	stream := d.process.Stream(h, record.LaunchStream)
+	d.observer(Launch{Kernel: e, Stream: stream, Thread: h.On, ByNCCL: stub.InNCCL() || caller.InNCCL()})
+	if e.NamedBy == event.ByCaller && !d.notedCaller {
+		d.notedCaller = true
+		d.process.Note(record.NoteInfo{
+			Code:    "kernel_named_by_caller",
+			Message: "some kernels bear their caller's name, because they have no host stub and were looked up before the attach",
+			Cure:    "start the job with gtrace -- COMMAND",
+		})
+	}
+	d.process.Submit(stream, h.On, e)
+}
+
+// nameKernel takes the best name there is. Any of the three may be nil.
+func nameKernel(stub, handle, caller *job.Address) (name, by string) {
+	switch {
+	case stub.IsSymbol() && !stub.LookedUp():
+		return stub.Name(), event.ByStub
+	case stub.IsSymbol():
+		return stub.Name(), event.ByLookup
+	case handle.IsSymbol() && handle.LookedUp():
+		return handle.Name(), event.ByLookup
+	case stub != nil:
+		return stub.Place(), event.ByStub
+	case handle.LookedUp():
+		return handle.Place(), event.ByLookup
+	case caller != nil:
+		return caller.Name(), event.ByCaller
+	}
+	return "unknown kernel", ""
+}

@@ -1,0 +1,81 @@
+package job
+
+import (
+	"bytes"
+	"fmt"
+	"strings"
+
+	"github.com/ianlancetaylor/demangle"
+
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// An Address is what the recorder found out about an address or a handle.
+type Address struct {
+	file, symbol string
+	inFile       uint64
+	flags        uint64
+	// name is worked out when it is first asked for.
+	name string
+}
+
+// DefineAddress takes a record.DefineAddress.
+func (p *Process) DefineAddress(r record.Record) {
+	file, symbol, _ := bytes.Cut(r.Tail(), []byte{0})
+	value, inFile, flags := r.OrZero(record.AddressValue), r.OrZero(record.AddressInFile), r.OrZero(record.AddressFlags)
+	if a := p.addresses[value]; a == nil || a.file != string(file) || a.symbol != string(symbol) || a.inFile != inFile || a.flags != flags {
+		p.addresses[value] = &Address{file: string(file), symbol: string(symbol), inFile: inFile, flags: flags}
+	}
+}
+
+// Address returns what is known of the address in a field, or nil.
+func (p *Process) Address(h Hit, f record.Field) *Address {
+	if a := p.addresses[h.OrZero(f)]; a != nil && (a.file != "" || a.symbol != "") {
+		return a
+	}
+	return nil
+}
+
+// IsSymbol reports whether the address is a named function's own.
+func (a *Address) IsSymbol() bool {
+	return a != nil && a.symbol != "" && a.flags&record.AddressStartsSymbol != 0
+}
+
+// LookedUp reports whether the address is a handle that the job was seen to look up.
+func (a *Address) LookedUp() bool { return a != nil && a.flags&record.AddressLookedUp != 0 }
+
+// InNCCL reports whether the address is in NCCL's code. Where NCCL is linked into another file,
+// only its symbols tell it from the rest.
+func (a *Address) InNCCL() bool {
+	return a != nil && a.flags&record.AddressInNCCL != 0 && (a.symbol == "" || strings.Contains(a.symbol, "nccl"))
+}
+
+// Name returns the demangled name of the function that holds the address, or file+offset.
+func (a *Address) Name() string {
+	switch {
+	case a.name != "":
+	case a.symbol == "":
+		a.name = a.Place()
+	default:
+		// A few bytes of substitutions can stand for gigabytes of name.
+		const maxLengthLog2 = 14
+		a.name = demangle.Filter(kernelOfStub(a.symbol), demangle.MaxLength(maxLengthLog2))
+	}
+	return a.name
+}
+
+// Place returns file+offset.
+func (a *Address) Place() string { return fmt.Sprintf("%s+%#x", a.file, a.inFile) }
+
+// kernelOfStub returns the kernel's own mangled name, where a symbol is that of the function from
+// which nvcc launches it: _Z25__device_stub__Z6kernelPfPf launches _Z6kernelPf.
+func kernelOfStub(symbol string) string {
+	const marker = "__device_stub_"
+	before, _, found := strings.Cut(symbol, marker+"_Z")
+	var length int
+	if _, err := fmt.Sscanf(strings.TrimLeft(before, "_ZL"), "%d", &length); !found || err != nil ||
+		length < len(marker) || length > len(symbol)-len(before) {
+		return symbol
+	}
+	return symbol[len(before)+len(marker) : len(before)+length]
+}

@@ -1,0 +1,115 @@
+package job
+
+import (
+	"time"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// launchTime is how long a call is allowed for reaching its stream. A probe fires before that, so
+// another thread's wait can slip in between and cover nothing.
+const launchTime = time.Millisecond
+
+// A Mark is a point in a stream. What comes before it is done once a wait for it returns.
+type Mark struct {
+	stream   *Stream
+	position uint64
+}
+
+// MarkAt returns the mark that a thread's call at this time is sure to cover. The stream may be nil.
+func (s *Stream) MarkAt(time int64, by *Thread) Mark {
+	if s == nil || s.ambiguous() {
+		return Mark{}
+	}
+	entries := s.entries()
+	n := len(entries)
+	for n > 0 && entries[n-1].by != by && (entries[n-1].time > time || entries[n-1].mayBeOnItsWay(time)) {
+		n--
+	}
+	return Mark{s, s.start + uint64(n)}
+}
+
+// IsLast reports whether nothing comes after the mark on its stream.
+func (m Mark) IsLast() bool {
+	return m.stream != nil && m.position == m.stream.start+uint64(len(m.stream.entries()))
+}
+
+func (e entry) mayBeOnItsWay(now int64) bool {
+	return e.by.hits == e.hits && now-e.time < int64(launchTime)
+}
+
+// ContextMarks returns the marks that a wait for the whole context covers.
+func (p *Process) ContextMarks(h Hit) []Mark {
+	if p.severalGPUs {
+		return nil
+	}
+	var marks []Mark
+	for _, s := range p.allStreams {
+		if len(s.entries()) > 0 {
+			marks = append(marks, s.MarkAt(h.Time(), h.On))
+		}
+	}
+	return marks
+}
+
+// UsesSeveralGPUs says that a call's context, which no probe sees, may be any of several.
+func (p *Process) UsesSeveralGPUs() {
+	p.severalGPUs = true
+	p.Note(record.NoteInfo{
+		Code:    "several_gpus",
+		Message: "the process drives several GPUs, so waits for a context or a default stream bound no work",
+	})
+}
+
+// ambiguous reports whether the handle stands for a stream on each of several GPUs.
+func (s *Stream) ambiguous() bool { return s.process.severalGPUs && s.key.handle <= perThreadStream }
+
+// Done gives a span to all the work before these marks, and to all that it waited for on other
+// streams. That is how a collective gets its bound when the host never waits for NCCL's stream.
+func (p *Process) Done(marks ...Mark) {
+	var reached []*Stream
+	for len(marks) > 0 {
+		m := marks[len(marks)-1]
+		marks = marks[:len(marks)-1]
+		s := m.stream
+		if s == nil || m.position <= max(s.start, s.reach) {
+			continue
+		}
+		if s.reach <= s.start {
+			s.reach, reached = s.start, append(reached, s)
+		}
+		for _, e := range s.entries()[s.reach-s.start : m.position-s.start] {
+			if e.work == nil {
+				marks = append(marks, e.after)
+			}
+		}
+		s.reach = m.position
+	}
+	for _, s := range reached {
+		p.batches++
+		for _, e := range s.pop(int(s.reach - s.start)) {
+			if e.work != nil {
+				e.work.Span = s.span(e.work, p.job.Now)
+				e.work.Span.Batch = p.batches
+				p.Emit(e.work)
+			}
+		}
+	}
+}
+
+// span returns the best that is known of work that was done by a time.
+func (s *Stream) span(work *Pending, doneBy int64) event.Span {
+	seen := work.Progress
+	if seen == nil || seen.Last == 0 {
+		return event.Span{Timing: event.Bound, Start: work.Time, Duration: max(doneBy-work.Time, 0)}
+	}
+	// The work began between its launch and its first progress, and after the work before it. It
+	// ended with its last progress, or at the latest when the wait returned.
+	start := max(work.Time, min(s.observedUntil, seen.First))
+	s.observedUntil = max(start, seen.Last)
+	return event.Span{
+		Timing: event.Observed, Start: start, Duration: s.observedUntil - start,
+		Error: max(seen.First-start, seen.Last-seen.First, doneBy-seen.Last),
+	}
+}

@@ -1,0 +1,87 @@
+// Package job holds what the decoders of all libraries share: the traced processes with their
+// threads, names and streams, and the events that wait there to become complete.
+//
+// Its times are those of the records. They become Unix times as an event is emitted.
+package job
+
+import (
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+// A Job is the state of one capture's decoding. The zero Job is ready for use.
+type Job struct {
+	// Now is the time of the latest record.
+	Now int64
+	// ToUnix is added to a time to make it a Unix time.
+	ToUnix int64
+
+	processes []*Process
+	// queued counts the entries in all streams.
+	queued int
+
+	ready []*Pending
+	taken int
+	spare []*Pending
+}
+
+// A Pending is an event that is not complete yet. It is reused once it has been read.
+type Pending struct {
+	event.Event
+	// Riders are the collectives that a kernel carries. They share its span.
+	Riders []*Pending
+	// Progress is set for work whose progress the host may show.
+	Progress *Progress
+}
+
+// Progress holds the first and last times at which part of some work was seen to finish.
+type Progress struct{ First, Last int64 }
+
+// NewEvent returns an event that belongs to no process.
+func (j *Job) NewEvent(kind event.Kind, name string, time int64) *Pending {
+	var e *Pending
+	if n := len(j.spare); n > 0 {
+		e, j.spare = j.spare[n-1], j.spare[:n-1]
+		*e = Pending{}
+	} else {
+		e = new(Pending)
+	}
+	e.Kind, e.Name, e.Time = kind, name, time
+	return e
+}
+
+// Emit makes an event ready to be read. The caller must not touch it again.
+func (j *Job) Emit(e *Pending) {
+	e.Time += j.ToUnix
+	if e.Span.Timing != event.Untimed {
+		e.Span.Start += j.ToUnix
+	}
+	j.ready = append(j.ready, e)
+}
+
+// Take returns the next event that is ready, or nil, and whether it is the last one for now. It is
+// valid until the Job is next used.
+func (j *Job) Take() (_ *event.Event, last bool) {
+	if j.taken == len(j.ready) {
+		j.ready, j.taken = j.ready[:0], 0
+		return nil, true
+	}
+	e := j.ready[j.taken]
+	j.taken++
+	j.spare = append(j.spare, e)
+	return &e.Event, j.taken == len(j.ready)
+}
+
+// A Table is a map that forgets all that it holds when it is full. It is for facts whose loss
+// makes a field absent, and never wrong.
+type Table[K comparable, V any] map[K]V
+
+// maxTableSize is well above what a real job keeps alive of any one kind of handle.
+const maxTableSize = 1 << 16
+
+// Put sets a key's value.
+func (t Table[K, V]) Put(key K, value V) {
+	if len(t) >= maxTableSize {
+		clear(t)
+	}
+	t[key] = value
+}

@@ -1,0 +1,77 @@
+// Package nccl says what NCCL's records mean. It follows each call from the API, through its group
+// and its plan, to the kernel that carries it.
+package nccl
+
+import (
+	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// A Decoder decodes one process's records.
+type Decoder struct {
+	process *job.Process
+	comms   job.Table[uint64, *communicator]
+	// device is that of the process's first communicator.
+	device event.Optional[int]
+
+	// calls have been made and not yet launched, oldest first.
+	calls []*call
+	// issues counts the groups, and the calls outside any. groups counts the former alone.
+	issues, groups uint64
+
+	// By thread: its open group, its last call, and the plan that it is about to launch.
+	open     map[uint32]*group
+	previous job.Table[uint32, arguments]
+	plans    map[uint32]*plan
+}
+
+// New returns a Decoder.
+func New(process *job.Process) *Decoder {
+	return &Decoder{
+		process: process, comms: job.Table[uint64, *communicator]{}, open: map[uint32]*group{},
+		previous: job.Table[uint32, arguments]{}, plans: map[uint32]*plan{},
+	}
+}
+
+// Decode takes one record.
+func (d *Decoder) Decode(h job.Hit) {
+	d.process.UsesGPU()
+	switch h.Kind() {
+	case record.Collective:
+		d.collective(h)
+	case record.GroupStart:
+		d.startGroup(h)
+	case record.GroupEnd:
+		d.endGroup(h)
+	case record.CommCreate:
+		d.createComm(h)
+	case record.CommEnd:
+		d.endComm(h)
+	case record.Plan:
+		d.plan(h)
+	case record.Task:
+		d.task(h)
+	case record.ProxyDone:
+		d.proxyDone(h)
+	}
+}
+
+// Cancel emits what is pending as it stands, since its launch or its end may have been lost.
+func (d *Decoder) Cancel() {
+	d.abandon(func(*call) bool { return true })
+	clear(d.plans)
+	clear(d.previous)
+	for _, e := range d.takeGroups() {
+		d.process.Emit(e)
+	}
+}
+
+// End emits what is pending.
+func (d *Decoder) End() {
+	d.abandon(func(*call) bool { return true })
+	for _, e := range d.takeGroups() {
+		d.process.MarkUnfinished(e)
+		d.process.Emit(e)
+	}
+}

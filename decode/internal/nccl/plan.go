@@ -1,0 +1,160 @@
+package nccl
+
+import (
+	"github.com/gtrace/gtrace/decode/internal/cuda"
+	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// maxPlans bounds the threads that have made a plan and not launched it.
+const maxPlans = 4096
+
+// A plan is one kernel's worth of a communicator's calls.
+type plan struct {
+	// comm is nil if none of its calls was seen.
+	comm     *communicator
+	issue    uint64
+	kernel   *job.Address
+	captured bool
+	// onlyTasks says that the plan holds nothing but the collectives of its Task records.
+	onlyTasks bool
+	// sequence holds the numbers that NCCL is about to give out.
+	sequence [record.SequencedFunctions]event.Optional[uint64]
+	// The plan's range in the communicator's count of collectives of all types.
+	firstOp event.Optional[uint64]
+	ops     uint64
+}
+
+func (d *Decoder) plan(h job.Hit) {
+	handle := h.OrZero(record.PlanComm)
+	if h.OrZero(record.PlanOwnComm) != handle {
+		delete(d.plans, h.On.ID)
+		d.process.Note(record.NoteInfo{
+			Code:    "nccl_plan_unreadable",
+			Message: "NCCL's plans do not match its debug information, so collectives have no sequence number or algorithm",
+		})
+		return
+	}
+	p := &plan{
+		comm: d.comms[handle], kernel: d.process.Address(h, record.PlanKernel), captured: h.OrZero(record.PlanCaptured) != 0,
+		onlyTasks: h.OrZero(record.PlanTasks) != 0 && h.OrZero(record.PlanPeerTasks) == 0 && h.OrZero(record.PlanBroadcastTasks) == 0,
+	}
+	if len(d.plans) >= maxPlans {
+		clear(d.plans)
+	}
+	d.plans[h.On.ID] = p
+	if p.comm == nil {
+		return
+	}
+	p.issue = d.latestIssue(p.comm)
+	if !p.captured {
+		d.readCounters(p, h)
+	}
+}
+
+func (d *Decoder) readCounters(p *plan, h job.Hit) {
+	if h.OrZero(record.PlanDeferred) != 0 {
+		d.process.Note(record.NoteInfo{
+			Code:    "nccl_sequence_deferred",
+			Message: "some collectives have no sequence number, because NCCL numbers them later while graphs that use the network exist",
+		})
+		return
+	}
+	for i := range p.sequence {
+		p.sequence[i] = h.Optional(record.PlanSequence + record.Field(i))
+	}
+	if first, ok := h.Get(record.PlanFirstOp); ok && first >= p.comm.nextOp {
+		p.firstOp, p.ops = event.Some(first), h.OrZero(record.PlanOps)
+		p.comm.nextOp = first + p.ops
+	}
+	p.comm.proxyThread = h.OrZero(record.PlanProxyThread)
+}
+
+// task gives a call what NCCL has decided about it. NCCL sorts a group's tasks and numbers them in
+// that order, so the call is found by its arguments.
+func (d *Decoder) task(h job.Hit) {
+	p, function := d.plans[h.On.ID], record.NCCLFunction(h.OrZero(record.TaskFunction))
+	if p == nil || p.comm == nil || function >= record.SequencedFunctions {
+		return
+	}
+	sequence := p.sequence[function]
+	p.sequence[function].Value++
+	if sequence.OK = sequence.OK && sequence.Value >= p.comm.nextSequence[function]; sequence.OK {
+		p.comm.nextSequence[function] = sequence.Value + 1
+	}
+
+	// AllGather and Broadcast tasks are rewritten to bytes, so sizes are compared and not counts.
+	bytes := h.OrZero(record.TaskCount) * pick(dataTypes, h.Record, record.TaskType).size
+	for _, c := range d.calls {
+		if c.comm != p.comm || c.issue != p.issue || c.plan != nil || c.function != function ||
+			c.receive != h.OrZero(record.TaskReceive) || c.send != 0 && c.send != h.OrZero(record.TaskSend) ||
+			c.event.Bytes.OK && c.event.Bytes.Value != bytes {
+			continue
+		}
+		c.plan = p
+		details := c.event.Collective
+		details.Algo, details.Proto = pick(algorithms, h.Record, record.TaskAlgorithm), pick(protocols, h.Record, record.TaskProtocol)
+		if channels := h.Int(record.TaskChannels); channels.Value > 0 {
+			details.Channels = channels
+		}
+		if sequence.OK {
+			details.Seq = sequence
+		}
+		return
+	}
+}
+
+// Launched links a kernel to the calls that it carries, if it is NCCL's.
+func (d *Decoder) Launched(l cuda.Launch) {
+	p := d.plans[l.Thread.ID]
+	if p != nil {
+		delete(d.plans, l.Thread.ID)
+	} else if p = d.guessPlan(l); p == nil {
+		return
+	}
+	if p.kernel.IsSymbol() {
+		l.Kernel.Name, l.Kernel.NamedBy = p.kernel.Name(), event.ByStub
+	}
+	l.Kernel.Captured = p.captured
+	if p.comm == nil {
+		return
+	}
+	l.Kernel.GPU = p.comm.gpu
+	calls := d.take(func(c *call) bool {
+		return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue
+	})
+	for _, c := range calls {
+		c.event.Launch, c.event.Collective.Kernel = l.Kernel.Launch, l.Kernel.Name
+		l.Kernel.Riders = append(l.Kernel.Riders, c.event)
+	}
+	d.match(p, calls)
+	p.watch(l.Kernel)
+}
+
+// guessPlan stands in for the Plan record that a stripped library cannot give. NCCL launches on the
+// caller's stream, though old releases use one of their own, and on the caller's thread, though a
+// non-blocking communicator uses one of its own.
+func (d *Decoder) guessPlan(l cuda.Launch) *plan {
+	if !l.ByNCCL || l.Stream.Capturing() {
+		return nil
+	}
+	var best *call
+	bestScore := 0
+	for _, c := range d.calls {
+		score := 0
+		if c.stream == l.Stream {
+			score += 2
+		}
+		if c.thread == l.Thread {
+			score++
+		}
+		if c.ready && score > 0 && (score > bestScore || score == bestScore && c.issue > best.issue) {
+			best, bestScore = c, score
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	return &plan{comm: best.comm, issue: d.latestIssue(best.comm)}
+}
