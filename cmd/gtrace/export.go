@@ -1,0 +1,113 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gtrace/gtrace/export"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/input"
+	"github.com/gtrace/gtrace/internal/output"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// uiSlices is about what the Perfetto UI can hold in a browser tab.
+const uiSlices = 3_000_000
+
+func (a *app) exportCommand() *cobra.Command {
+	var in inputs
+	var cut input.Cut
+	var outputs []string
+	command := &cobra.Command{
+		Use:   "export INPUT... -o [FORMAT=]PATH",
+		Short: "Convert, merge and cut captures",
+		Long: "Export converts captures, or folders of them, and merges them by wall time. It needs no root.\n\n" +
+			"A TIME is counted from the start of the trace (1.5s), or is a date (2026-01-31T12:00:00Z) or a ts_ns.",
+		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
+			"  gtrace export job.gtrace -o jsonl=- | jq 'select(.kind == \"collective\")'",
+		RunE: func(_ *cobra.Command, arguments []string) error {
+			if outputs == nil {
+				return usagef("say what to write, as in -o trace.pftrace")
+			}
+			if err := in.find(arguments); err != nil {
+				return err
+			}
+			specs, err := parseOutputs(outputs, in.paths)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Format == output.Capture }) {
+				return usagef("only a trace writes a capture: keep several in one folder to merge them, and export to another format")
+			}
+			set, err := output.Open(specs)
+			if err != nil {
+				return err
+			}
+			ctx, _ := interrupts()
+			files, err := a.export(ctx, in, cut, set)
+			a.listFiles(nil, files)
+			a.warnIfLarge(files, arguments)
+			return err
+		},
+	}
+	flags := command.Flags()
+	flags.SortFlags = false
+	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable; - is standard output")
+	flags.Var(&cut.Ranks, "ranks", "keep only these world ranks, as in 0,2,8-15")
+	flags.Var(&cut.From, "from", "keep only what ends after this")
+	flags.Var(&cut.To, "to", "keep only what starts before this")
+	in.addTo(command)
+	noCompletions(command, "ranks", "from", "to")
+	return command
+}
+
+func (a *app) export(ctx context.Context, in inputs, cut input.Cut, set *output.Set) ([]output.Result, error) {
+	defer set.Abort()
+	anyCall := false
+	err := a.read(ctx, in, cut, func(e *event.Event) bool {
+		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
+		return set.Write(e)
+	})
+	if err != nil {
+		return nil, err
+	}
+	if !anyCall && !cut.IsWhole() {
+		return nil, errors.New("no event is within --ranks, --from and --to: gtrace report shows the ranks and the length")
+	}
+	return set.Commit()
+}
+
+// listFiles says what has been written, and what to do with it.
+func (a *app) listFiles(captures []string, files []output.Result) {
+	for _, path := range captures {
+		a.Log.Info().Msgf("Wrote %s", path)
+	}
+	for _, file := range files {
+		switch file.Format {
+		case export.Perfetto:
+			a.Log.Info().Msgf("Wrote %s: see it with gtrace open", file.Path)
+		case export.Pprof:
+			a.Log.Info().Msgf("Wrote %s: see it with go tool pprof", file.Path)
+		default:
+			a.Log.Info().Msgf("Wrote %s", file.Path)
+		}
+	}
+}
+
+// warnIfLarge says how to cut a trace from its sources, if the UI may not hold it.
+func (a *app) warnIfLarge(files []output.Result, sources []string) {
+	for _, file := range files {
+		if file.Slices <= uiSlices {
+			continue
+		}
+		cure := "trace for a shorter time, or keep a capture with -o FILE.gtrace and cut that with gtrace export"
+		if len(sources) > 0 {
+			cure = "cut it with gtrace export " + strings.Join(sources, " ") + " --from 0s --to 1s -o part.pftrace"
+		}
+		a.Log.Warn().Msgf("%s has %s slices, which the Perfetto UI may not hold: %s", file.Path, text.Count(uint64(file.Slices)), cure)
+	}
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gtrace/gtrace/internal/console"
+	"github.com/gtrace/gtrace/internal/input"
+	"github.com/gtrace/gtrace/internal/output"
+)
+
+// pids is a flag that takes what pgrep, pidof and people print.
+type pids []int
+
+func (p *pids) Set(flag string) error {
+	words := strings.FieldsFunc(flag, func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+	if len(words) == 0 {
+		return errors.New("no pid is given; if it comes from pgrep, that matched nothing")
+	}
+	for _, word := range words {
+		pid, err := strconv.ParseInt(word, 10, 32)
+		if err != nil || pid <= 0 {
+			return fmt.Errorf(`%q is no pid: give numbers, as in -p "$(pgrep python)"`, word)
+		}
+		*p = append(*p, int(pid))
+	}
+	return nil
+}
+
+func (p *pids) String() string { return "" }
+func (p *pids) Type() string   { return "PID[,PID...]" }
+
+// addStray takes the pids that an unquoted $(pgrep python) leaves after the flag's own.
+func (p *pids) addStray(command *cobra.Command, arguments []string) error {
+	for _, argument := range arguments {
+		if *p != nil && p.Set(argument) == nil {
+			continue
+		}
+		if command.HasParent() {
+			return usagef("unexpected argument %q: give a process as -p PID", argument)
+		}
+		if command.SuggestionsMinimumDistance = 2; len(command.SuggestionsFor(argument)) > 0 {
+			return usagef("unknown command %q: did you mean %q?", argument, command.SuggestionsFor(argument)[0])
+		}
+		return usagef("unknown command %q: give a process as -p PID, or a command to start after --", argument)
+	}
+	return nil
+}
+
+type duration time.Duration
+
+func (d *duration) Set(flag string) error {
+	parsed, err := input.ParseDuration(flag)
+	if err == nil && parsed == 0 {
+		err = errors.New("the duration must be above 0; leave it out to trace until Ctrl-C")
+	}
+	*d = duration(parsed)
+	return err
+}
+
+func (d *duration) String() string { return "" }
+func (d *duration) Type() string   { return "DURATION" }
+
+// size is a flag that takes bytes, with an optional K, M or G.
+type size int
+
+func (s *size) Set(flag string) error {
+	const smallest, largest = 16 << 10, 2 << 30
+	digits := strings.TrimRightFunc(flag, func(c rune) bool { return !unicode.IsDigit(c) })
+	unit := strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(strings.TrimSpace(flag[len(digits):])), "b"), "i")
+	shift, known := map[string]int{"": 0, "k": 10, "m": 20, "g": 30}[unit]
+	n, err := strconv.ParseInt(digits, 10, 33)
+	if err != nil || !known || n<<shift < smallest || n<<shift > largest {
+		return errors.New("write a size from 16K to 2G, such as 256M")
+	}
+	*s = size(n << shift)
+	return nil
+}
+
+func (s *size) String() string { return "" }
+func (s *size) Type() string   { return "SIZE" }
+
+func addOutputFlag(command *cobra.Command, flags *[]string, usage string) {
+	command.Flags().StringArrayVarP(flags, "output", "o", nil, usage)
+}
+
+// parseOutputs refuses outputs that would overwrite each other, an input, or the terminal.
+func parseOutputs(flags, inputs []string) ([]output.Spec, error) {
+	var specs []output.Spec
+	for _, flag := range flags {
+		spec, err := output.Parse(flag)
+		if err != nil {
+			return nil, usageError{err}
+		}
+		if spec.IsStdout() && spec.IsBinary() && console.IsTerminal(os.Stdout) {
+			return nil, usagef("%s is binary and standard output is a terminal: redirect it, or name a file", spec.Format)
+		}
+		for _, other := range specs {
+			if spec.Overwrites(other.Path) {
+				return nil, usagef("two outputs go to %s: give each its own path", spec.Path)
+			}
+		}
+		for _, path := range inputs {
+			if spec.Overwrites(path) {
+				return nil, usagef("%s is an input, and would be lost: choose another output", spec.Path)
+			}
+		}
+		specs = append(specs, spec)
+	}
+	return specs, nil
+}
+
+func noCompletions(command *cobra.Command, flags ...string) {
+	for _, flag := range flags {
+		_ = command.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions) // fails only for an unknown flag
+	}
+}

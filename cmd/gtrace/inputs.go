@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/input"
+)
+
+// inputs are the captures that an offline command reads.
+type inputs struct {
+	paths      []string
+	skipDamage bool
+}
+
+func (in *inputs) addTo(command *cobra.Command) {
+	command.Flags().BoolVar(&in.skipDamage, "skip-damage", false, "use the rest of a capture that is damaged in the middle")
+	command.Args = func(_ *cobra.Command, arguments []string) error {
+		if len(arguments) == 0 {
+			return usagef("name a capture, or a folder of them")
+		}
+		return nil
+	}
+}
+
+func (in *inputs) find(arguments []string) (err error) {
+	in.paths, err = input.Find(arguments)
+	return err
+}
+
+// read shows the events within a cut to visit, until it returns false.
+func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*event.Event) bool) error {
+	events, err := input.Open(in.paths)
+	if err != nil {
+		return err
+	}
+	defer events.Close()
+	events.CutShort = func(path string) {
+		a.Log.Warn().Msgf("%s was cut short, and is read up to its last whole segment", path)
+	}
+	events.Damaged = func(err error) error {
+		if !in.skipDamage {
+			return fmt.Errorf("%w: copy it again, or add --skip-damage to use the rest", err)
+		}
+		a.Log.Warn().Msgf("%v: skipped", err)
+		return nil
+	}
+	keep, err := cut.Filter(events.Start())
+	if err != nil {
+		return usageError{err}
+	}
+	defer a.ShowProgress("Reading", events.Progress)()
+	return events.Each(ctx, func(e *event.Event) bool { return !keep(e) || visit(e) })
+}

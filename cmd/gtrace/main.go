@@ -1,0 +1,61 @@
+// Command gtrace traces the collectives and kernels of a GPU job that is already running.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"runtime/debug"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/gtrace/gtrace/internal/console"
+)
+
+// version is set by the Makefile.
+var version string
+
+// An app holds what every command shares.
+type app struct {
+	*console.Console
+	// status is the exit status of the command that was traced.
+	status int
+}
+
+// A usageError is a command line that cannot be right, whatever the machine's state.
+type usageError struct{ error }
+
+func usagef(format string, arguments ...any) error {
+	return usageError{fmt.Errorf(format, arguments...)}
+}
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	a := &app{Console: console.New(os.Stderr)}
+	root := a.traceCommand()
+	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.checkCommand())
+	root.Version, root.SilenceErrors, root.SilenceUsage = buildVersion(), true, true
+	root.SetVersionTemplate("gtrace {{.Version}}\n")
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+
+	command, err := root.ExecuteC()
+	if err == nil {
+		return a.status
+	}
+	message := strings.ReplaceAll(err.Error(), "\n", "; ")
+	if errors.As(err, new(usageError)) {
+		a.Log.Error().Msgf("%s (see %s --help)", message, command.CommandPath())
+		return 2
+	}
+	a.Log.Error().Msg(message)
+	return max(a.status, 1)
+}
+
+func buildVersion() string {
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
+		return info.Main.Version
+	}
+	return version
+}

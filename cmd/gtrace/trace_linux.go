@@ -1,0 +1,190 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/console"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/input"
+	"github.com/gtrace/gtrace/internal/launch"
+	"github.com/gtrace/gtrace/internal/output"
+	"github.com/gtrace/gtrace/internal/summary"
+	"github.com/gtrace/gtrace/internal/text"
+	"github.com/gtrace/gtrace/probes"
+)
+
+var check = probes.Check
+
+// A tracing is one run of the trace command.
+type tracing struct {
+	*app
+	traceRequest
+	captures *output.Captures
+	exports  *output.Set
+	session  *probes.Session
+	summary  *summary.Summary
+}
+
+func (a *app) trace(request traceRequest) (err error) {
+	t := &tracing{app: a, traceRequest: request, summary: summary.New()}
+	options := probes.Options{PIDs: t.pids, All: t.all, BufferSize: int(t.buffer)}
+	var job *exec.Cmd
+	if len(t.command) > 0 {
+		if job, err = launch.Prepare(t.command); err != nil {
+			return err
+		}
+		options.PIDs = []int{os.Getpid()}
+	}
+	if err := t.openOutputs(); err != nil {
+		return err
+	}
+	defer t.captures.Abort()
+	defer t.exports.Abort()
+
+	recording, exporting := interrupts()
+	if t.session, err = probes.Attach(options); err != nil {
+		return err
+	}
+	defer t.detach()
+	if job == nil {
+		return t.run(recording, exporting)
+	}
+	return t.runWithJob(recording, exporting, job)
+}
+
+func (t *tracing) openOutputs() (err error) {
+	var exports []output.Spec
+	if t.captures, exports, err = output.OpenCaptures(t.outputs); err == nil {
+		if t.exports, err = output.Open(exports); err != nil {
+			t.captures.Abort()
+		}
+	}
+	return err
+}
+
+func (t *tracing) detach() {
+	defer t.Show(func() string { return "Waiting for the kernel to take the probes out" })()
+	t.session.Close()
+}
+
+// runWithJob traces a command until it ends. If the trace ends first, the command goes on.
+func (t *tracing) runWithJob(recording, exporting context.Context, job *exec.Cmd) error {
+	t.Log.Info().Msgf("Tracing %s and its descendants", t.command[0])
+	if err := job.Start(); err != nil {
+		return fmt.Errorf("start %s: %w", t.command[0], err)
+	}
+	recording, stop := context.WithCancel(recording)
+	ended := make(chan int, 1)
+	go func() {
+		_ = job.Wait() // its status says all
+		ended <- launch.Status(job.ProcessState)
+		stop()
+	}()
+	err := t.run(recording, exporting)
+	if len(ended) == 0 {
+		t.Log.Info().Msgf("The trace has ended; waiting for %s (pid %d), which goes on", t.command[0], job.Process.Pid)
+	}
+	select {
+	case t.status = <-ended:
+		return err
+	case <-exporting.Done():
+		return cmp.Or(err, context.Cause(exporting))
+	}
+}
+
+// run records, and then makes the outputs from the capture. Decoding waits for the end of the trace
+// so as not to take a core from the job, unless someone is reading an output live.
+func (t *tracing) run(recording, exporting context.Context) error {
+	if err := t.captures.Publish(); err != nil {
+		return err
+	}
+	recording, stop := context.WithCancel(recording)
+	defer stop()
+	if t.duration > 0 {
+		defer time.AfterFunc(time.Duration(t.duration), stop).Stop()
+	}
+	var recordError, decodeError error
+	if t.exports.Live() {
+		t.exports.Failed, t.captures.Spool.Idle = stop, t.exports.Flush
+		decoded := make(chan error)
+		go func() { err := t.decode(exporting); stop(); decoded <- err }()
+		recordError, decodeError = t.record(recording), <-decoded
+	} else if recordError = t.record(recording); recordError == nil {
+		hide := t.ShowProgress("Writing the outputs", t.captures.Spool.Progress)
+		decodeError = t.decode(exporting)
+		hide()
+	}
+	if err := cmp.Or(recordError, decodeError); err != nil {
+		if kept := t.captures.Paths(); len(kept) > 0 {
+			return fmt.Errorf("%w; gtrace export can read what reached %s", err, kept[0])
+		}
+		return err
+	}
+	return t.finish()
+}
+
+func (t *tracing) record(ctx context.Context) error {
+	defer t.captures.Spool.Close()
+	if len(t.command) == 0 {
+		t.announce()
+	}
+	// The status line would tangle with a command's own output, or with live events.
+	if began := time.Now(); len(t.command) == 0 && !(t.exports.Live() && console.IsTerminal(os.Stdout)) {
+		defer t.Show(func() string {
+			status := t.session.Status()
+			return fmt.Sprintf("%s  %s  %s  %s lost", time.Since(began).Round(time.Second), processes(status.Processes),
+				text.Plural(status.Records, "record"), text.Count(status.Lost))
+		})()
+	}
+	return t.session.Record(ctx, t.captures)
+}
+
+func (t *tracing) announce() {
+	what, until := processes(t.session.Status().Processes), "until Ctrl-C"
+	if t.all {
+		what += ", and any that load a GPU library,"
+	}
+	if t.duration > 0 {
+		until = "for " + time.Duration(t.duration).String()
+	}
+	t.Log.Info().Msgf("Tracing %s %s", what, until)
+}
+
+func processes(n int) string {
+	if n == 1 {
+		return "1 process"
+	}
+	return fmt.Sprintf("%d processes", n)
+}
+
+func (t *tracing) decode(ctx context.Context) error {
+	var events input.Stream
+	if err := events.Add("the capture", t.captures.Spool); err != nil {
+		return err
+	}
+	return events.Each(ctx, func(e *event.Event) bool {
+		t.summary.Add(e)
+		t.exports.Write(e)
+		return true
+	})
+}
+
+func (t *tracing) finish() error {
+	captures := t.captures.Paths()
+	files, exportError := t.exports.Commit()
+	captureError := t.captures.Commit()
+	out := os.Stdout
+	if slices.ContainsFunc(t.outputs, output.Spec.IsStdout) {
+		out = os.Stderr
+	}
+	summaryError := t.summary.WriteText(out, console.Width(out))
+	t.listFiles(captures, files)
+	t.warnIfLarge(files, captures)
+	return cmp.Or(captureError, exportError, summaryError)
+}

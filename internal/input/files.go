@@ -1,0 +1,97 @@
+// Package input reads the captures that a command names, as one stream of events.
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/capture"
+)
+
+// Find returns the captures among these files and folders, each once. A folder's are found by their
+// content, at any depth. The name - stands for standard input.
+func Find(names []string) ([]string, error) {
+	var paths []string
+	var seen []os.FileInfo
+	add := func(path string, info os.FileInfo) {
+		if !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			paths, seen = append(paths, path), append(seen, info)
+		}
+	}
+	for _, name := range names {
+		if name == "-" {
+			name = "/dev/stdin"
+		}
+		info, err := os.Stat(name)
+		if err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w: name a capture, or a folder of them", name, cause(err))
+		}
+		if !info.IsDir() {
+			add(name, info)
+		} else if err := findInFolder(name, add); err != nil {
+			return nil, err
+		}
+	}
+	return paths, nil
+}
+
+func findInFolder(folder string, add func(string, os.FileInfo)) error {
+	found := false
+	// The separator makes the walk follow a folder that is itself a link.
+	err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
+		if err != nil {
+			return err
+		}
+		// A capture that is damaged or unreadable must give an error, and not be passed over.
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (filepath.Ext(path) == ".gtrace" || isCapture(path)) {
+			add(path, info)
+			found = true
+		}
+		return nil
+	})
+	if err != nil {
+		return fmt.Errorf("search %s: %w", folder, err)
+	}
+	if !found {
+		return fmt.Errorf("%s holds no capture: record one with sudo gtrace -p PID", folder)
+	}
+	return nil
+}
+
+func isCapture(path string) bool { return capture.HasMagic(firstBytes(path)) }
+
+// IsPerfetto reports whether a file starts as a Perfetto trace does: with a packet in field 1, or
+// packed by gzip under a trace's name.
+func IsPerfetto(path string) bool {
+	start := firstBytes(path)
+	return bytes.HasPrefix(start, []byte{0x0a}) || bytes.HasPrefix(start, []byte{0x1f, 0x8b}) && strings.Contains(filepath.Base(path), "trace.")
+}
+
+// firstBytes reads only a regular file: from a pipe, they would be gone for good.
+func firstBytes(path string) []byte {
+	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
+		return nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	start, _ := io.ReadAll(io.LimitReader(file, int64(capture.MagicSize))) // too few bytes match nothing
+	return start
+}
+
+// cause drops the operation and the path from an error whose message is about to give them.
+func cause(err error) error {
+	if pathError, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathError.Err
+	}
+	return err
+}

@@ -1,0 +1,149 @@
+package input
+
+import (
+	"container/heap"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/gtrace/gtrace/decode"
+	"github.com/gtrace/gtrace/internal/capture"
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+// A Stream merges captures by time.
+type Stream struct {
+	// Damaged is told of each damaged part of a capture. Reading stops if it is nil or fails.
+	Damaged func(error) error
+	// CutShort, if set, is told of a capture that ends before its trace did.
+	CutShort func(path string)
+
+	sources sources
+	files   []*os.File
+	read    atomic.Int64
+	size    int64
+}
+
+type source struct {
+	*decode.Reader
+	path string
+}
+
+// Open opens captures. The caller must Close the Stream.
+func Open(paths []string) (*Stream, error) {
+	s := new(Stream)
+	for _, path := range paths {
+		if err := s.open(path); err != nil {
+			s.Close()
+			if errors.Is(err, capture.ErrNotCapture) {
+				return nil, fmt.Errorf("%s is %w: name the .gtrace file that the trace left", path, err)
+			}
+			return nil, fmt.Errorf("cannot read %s: %w", path, cause(err))
+		}
+	}
+	return s, nil
+}
+
+func (s *Stream) open(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	s.files = append(s.files, file)
+	if info, err := file.Stat(); err == nil {
+		s.size += info.Size()
+	}
+	return s.Add(path, countingReader{file, &s.read})
+}
+
+// Add adds a capture that is already open.
+func (s *Stream) Add(name string, in io.Reader) error {
+	reader, err := decode.NewReader(in)
+	if err == nil {
+		heap.Push(&s.sources, source{reader, name})
+	}
+	return err
+}
+
+// Start returns the Unix time at which the earliest capture begins. It must come before Each.
+func (s *Stream) Start() (start int64) {
+	for _, source := range s.sources {
+		// A capture whose first segment is damaged has no position yet.
+		if position := source.Position(); start == 0 || position != 0 && position < start {
+			start = position
+		}
+	}
+	return start
+}
+
+// Progress returns how many bytes of the files have been read, and how many there are. It is safe
+// for concurrent use.
+func (s *Stream) Progress() (read, size int64) { return s.read.Load(), s.size }
+
+// Each shows every event to visit, which must not keep it, until visit returns false.
+func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error {
+	const checkEvery = 4096
+	for n := 0; len(s.sources) > 0; n++ {
+		if n%checkEvery == 0 && ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		first := s.sources[0]
+		e, err := first.Read()
+		switch {
+		case err == nil:
+			if e.Kind == event.KindNote && e.Name == event.NoteCutShort && s.CutShort != nil {
+				s.CutShort(first.path)
+			}
+			if !visit(e) {
+				return nil
+			}
+			if len(s.sources) > 1 {
+				heap.Fix(&s.sources, 0)
+			}
+		case errors.Is(err, io.EOF):
+			heap.Pop(&s.sources)
+		case errors.Is(err, decode.ErrDamaged) && s.Damaged != nil:
+			if err := s.Damaged(fmt.Errorf("%s: %w", first.path, err)); err != nil {
+				return err
+			}
+		default:
+			return fmt.Errorf("cannot read %s: %w", first.path, cause(err))
+		}
+	}
+	return nil
+}
+
+// Close closes the files.
+func (s *Stream) Close() {
+	for _, file := range s.files {
+		file.Close()
+	}
+}
+
+// sources is a heap, with the capture that is furthest behind on top.
+type sources []source
+
+func (h sources) Len() int           { return len(h) }
+func (h sources) Less(i, j int) bool { return h[i].Position() < h[j].Position() }
+func (h sources) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *sources) Push(x any)        { *h = append(*h, x.(source)) }
+
+func (h *sources) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
+
+type countingReader struct {
+	io.Reader
+	count *atomic.Int64
+}
+
+func (r countingReader) Read(b []byte) (int, error) {
+	n, err := r.Reader.Read(b)
+	r.count.Add(int64(n))
+	return n, err
+}

@@ -1,0 +1,118 @@
+package output
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"syscall"
+
+	"github.com/gtrace/gtrace/export"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/outfile"
+)
+
+// A Set is the outputs that take events. One that fails does not stop the others.
+type Set struct {
+	// Failed, if set, is called when an output fails or its reader goes away.
+	Failed func()
+	sinks  []*sink
+}
+
+type sink struct {
+	Spec
+	file   *outfile.File
+	writer export.Writer
+	err    error
+}
+
+// A Result is an output that has been written.
+type Result struct {
+	Spec
+	// Slices is how many a Perfetto trace has.
+	Slices int
+}
+
+// Open creates every output, or none. No existing file changes before Commit.
+func Open(specs []Spec) (*Set, error) {
+	set := new(Set)
+	for _, spec := range specs {
+		file, err := outfile.Create(spec.Path)
+		if err != nil {
+			set.Abort()
+			return nil, err
+		}
+		s := &sink{Spec: spec, file: file}
+		set.sinks = append(set.sinks, s)
+		if s.writer, err = export.NewWriter(spec.Format, file); err != nil {
+			set.Abort()
+			return nil, err
+		}
+	}
+	return set, nil
+}
+
+type flusher interface{ Flush() error }
+
+// Live reports whether someone may be reading an output as it is written.
+func (set *Set) Live() bool { return slices.ContainsFunc(set.sinks, (*sink).live) }
+
+func (s *sink) live() bool {
+	_, flushes := s.writer.(flusher)
+	return flushes && s.file.IsStream()
+}
+
+// Write gives an event to every output that still works, and reports whether any does.
+func (set *Set) Write(e *event.Event) (working bool) {
+	for _, s := range set.sinks {
+		if s.err == nil {
+			set.check(s, s.writer.Write(e))
+			working = true
+		}
+	}
+	return working
+}
+
+// Flush brings the live outputs up to date.
+func (set *Set) Flush() {
+	for _, s := range set.sinks {
+		if s.err == nil && s.live() {
+			set.check(s, s.writer.(flusher).Flush())
+		}
+	}
+}
+
+func (set *Set) check(s *sink, err error) {
+	if s.err = err; err != nil && set.Failed != nil {
+		set.Failed()
+	}
+}
+
+// Commit completes the outputs, and returns those that are now files along with the first failure.
+// A reader that has had enough, as head does, is no failure.
+func (set *Set) Commit() (files []Result, failure error) {
+	for _, s := range set.sinks {
+		if s.err == nil {
+			s.err = s.writer.Close()
+		}
+		if s.err == nil {
+			s.err = s.file.Commit()
+		}
+		if s.err == nil && !s.file.IsStream() {
+			result := Result{Spec: s.Spec}
+			if counter, ok := s.writer.(interface{ Slices() int }); ok {
+				result.Slices = counter.Slices()
+			}
+			files = append(files, result)
+		} else if !errors.Is(s.err, syscall.EPIPE) {
+			failure = cmp.Or(failure, s.err)
+		}
+	}
+	return files, failure
+}
+
+// Abort removes the outputs that have not been committed.
+func (set *Set) Abort() {
+	for _, s := range set.sinks {
+		s.file.Abort()
+	}
+}

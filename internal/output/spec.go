@@ -1,0 +1,121 @@
+// Package output turns -o flags into open files, and writes one stream of events to all of them.
+package output
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gtrace/gtrace/export"
+)
+
+// Capture is the format that only a trace can write, since it holds records and not events.
+const Capture export.Format = "capture"
+
+var formats = []struct {
+	name       export.Format
+	extensions []string
+	binary     bool
+}{
+	{Capture, []string{".gtrace"}, true},
+	{export.Perfetto, []string{".pftrace", ".perfetto-trace"}, true},
+	{export.Pprof, []string{".pb.gz", ".pprof"}, true},
+	{export.JSONL, []string{".jsonl", ".ndjson"}, false},
+	{export.CSV, []string{".csv"}, false},
+}
+
+// A Spec is one output.
+type Spec struct {
+	Format export.Format
+	Path   string
+}
+
+// Parse reads [FORMAT=]PATH.
+func Parse(flag string) (Spec, error) {
+	name, path, named := strings.Cut(flag, "=")
+	for _, f := range formats {
+		if named && strings.EqualFold(name, string(f.name)) {
+			return newSpec(f.name, path)
+		}
+	}
+	// What looks like a format and is none is more likely a slip than part of a file's name.
+	if named && !strings.ContainsAny(name, "/.") {
+		return Spec{}, fmt.Errorf("unknown format %q: use one of %s, or write ./%s for a file of that name", name, FormatList(), flag)
+	}
+	for _, f := range formats {
+		if slices.ContainsFunc(f.extensions, func(e string) bool { return strings.HasSuffix(strings.ToLower(flag), e) }) {
+			return newSpec(f.name, flag)
+		}
+	}
+	return Spec{}, fmt.Errorf("cannot tell the format of %q: write FORMAT=%s, with one of %s", flag, flag, FormatList())
+}
+
+func newSpec(format export.Format, path string) (Spec, error) {
+	if path == "" {
+		return Spec{}, fmt.Errorf("%s= names no file: add a path, or - for standard output", format)
+	}
+	if strings.Contains(path, "%h") {
+		host, err := os.Hostname()
+		if err != nil {
+			return Spec{}, fmt.Errorf("find the host name for %%h: %w", err)
+		}
+		path = strings.ReplaceAll(path, "%h", host)
+	}
+	return Spec{format, path}, nil
+}
+
+// FormatList names the formats and their usual extensions, for people.
+func FormatList() string {
+	var names []string
+	for _, f := range formats {
+		names = append(names, fmt.Sprintf("%s (%s)", f.name, f.extensions[0]))
+	}
+	return strings.Join(names, ", ")
+}
+
+// Defaults returns the flags for a capture, a Perfetto trace and a profile in the current folder.
+// Their names hold the time, and are those of no existing file.
+func Defaults(now time.Time) []string {
+	host, _ := os.Hostname() // any name will do
+	for n := 1; ; n++ {
+		stem := "gtrace-" + host + now.Format("-20060102-150405")
+		if n > 1 {
+			stem += fmt.Sprintf("-%d", n)
+		}
+		paths := []string{stem + ".gtrace", stem + ".pftrace", stem + ".pb.gz"}
+		if !slices.ContainsFunc(paths, func(path string) bool { _, err := os.Lstat(path); return err == nil }) {
+			return paths
+		}
+	}
+}
+
+// IsStdout reports whether the output is standard output.
+func (s Spec) IsStdout() bool { return s.Path == "-" || s.Path == "/dev/stdout" }
+
+// IsBinary reports whether the format is unfit for a terminal.
+func (s Spec) IsBinary() bool {
+	for _, f := range formats {
+		if f.name == s.Format {
+			return f.binary
+		}
+	}
+	return false
+}
+
+// Overwrites reports whether the output would take the place of the file at a path.
+func (s Spec) Overwrites(path string) bool {
+	if other := (Spec{Path: path}); s.IsStdout() || other.IsStdout() {
+		return s.IsStdout() && other.IsStdout()
+	}
+	a, aErr := os.Stat(s.Path)
+	b, bErr := os.Stat(path)
+	if aErr == nil && bErr == nil {
+		return a.Mode().IsRegular() && os.SameFile(a, b)
+	}
+	a, aErr = os.Stat(filepath.Dir(s.Path))
+	b, bErr = os.Stat(filepath.Dir(path))
+	return aErr == nil && bErr == nil && os.SameFile(a, b) && filepath.Base(s.Path) == filepath.Base(path)
+}
