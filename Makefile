@@ -1,0 +1,42 @@
+BINARY ?= gtrace
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+# Packages run one at a time, since their jobs would otherwise compete for the same cores.
+GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
+TOOL = go run ./internal/testbed/tool
+C_FILES = $(shell git ls-files '*.c' '*.cc' '*.h')
+
+.PHONY: build demo test test-matrix bench lint generate check-generated clean
+
+build:
+	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
+
+demo: build
+	go run ./internal/testbed/demo -gtrace $(BINARY) -dir demo
+
+test:
+	$(GO_TEST) ./...
+
+# The tests of gtrace that depend on NCCL's version have EveryNCCL in their names.
+test-matrix:
+	GTRACE_TEST_NCCL=all $(GO_TEST) -run EveryNCCL ./...
+
+bench: build
+	go run ./internal/testbed/bench -gtrace $(BINARY)
+
+lint:
+	go vet ./...
+	GOARCH=arm64 go vet ./...
+	GOOS=darwin go vet ./cmd/... ./decode/... ./export/...
+	$(TOOL) golangci-lint run ./...
+	$(TOOL) clang-format-19 --dry-run --Werror $(C_FILES)
+	go mod tidy -diff
+
+generate:
+	$(TOOL) clang-19 --version >/dev/null
+	go generate ./...
+
+check-generated: generate
+	git diff --exit-code --stat -- '*_bpfel.go' '*_bpfel.o'
+
+clean:
+	rm -rf $(BINARY) demo
