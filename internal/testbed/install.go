@@ -110,7 +110,12 @@ func aptInstall(packages []string) error {
 	return run(cmd)
 }
 
+// onPath takes an absolute path too, for a file that is no program.
 func onPath(command string) bool {
+	if filepath.IsAbs(command) {
+		_, err := os.Stat(command)
+		return err == nil
+	}
 	_, err := exec.LookPath(command)
 	return err == nil
 }
