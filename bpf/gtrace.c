@@ -76,7 +76,8 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   if (!hit->row)
     return 0;
   __sync_fetch_and_add(&hit->process->hits, 1);
-  __sync_fetch_and_add(&hit->process->cost, hit->row->cost);
+  if (hit->row->flags & ROW_STEPPED)
+    __sync_fetch_and_add(&hit->process->stepped_hits, 1);
   envelope->process = hit->process->handle;
   envelope->thread = hit->ids;
   envelope->time = bpf_ktime_get_boot_ns();

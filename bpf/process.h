@@ -7,7 +7,7 @@ struct process {
   __u32 handle;
   __u32 replaced; // by exec: the handle's names and layouts no longer apply
   __u64 hits;
-  __u64 cost; // estimated, in nanoseconds
+  __u64 stepped_hits;
   __u64 lost;
   __u64 lost_reported;
 };

@@ -37,6 +37,7 @@ enum row_flag {
   ROW_ONLY_ON_SUCCESS = 4, // a poll that returns non-zero is not worth a record
   ROW_HAS_TEXT = 8,        // values[text] points to a string, which becomes the tail
   ROW_HAS_LIST = 16,       // values[link] points to a node, which the row list describes
+  ROW_STEPPED = 32,        // the kernel single-steps the probed instruction
 };
 
 struct row {
@@ -48,7 +49,6 @@ struct row {
   __u8 step_count;
   __u8 text;
   __u8 link;
-  __u32 cost; // of one hit, in nanoseconds
   struct step steps[MAX_STEPS];
 };
 

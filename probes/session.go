@@ -93,9 +93,8 @@ func loadPrograms(ringSize int) (*bpf.Programs, error) {
 
 func (s *Session) start(roots []int) (err error) {
 	// Without a measured cost, the summary gives no estimate and all else works.
-	if calibration, err := s.programs.Calibrate(); err == nil {
-		s.closing.Go(calibration.Close)
-	}
+	calibration, _ := s.programs.Calibrate()
+	s.closing.Go(calibration.Close)
 	if err := s.programs.WatchExec(); err != nil {
 		return err
 	}

@@ -17,11 +17,11 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/space"
 )
 
-// Costs are what one hit takes from a job on this machine, in nanoseconds.
-type Costs struct{ Emulated, Stepped uint32 }
+// costs are what one hit takes from a job on this machine, in nanoseconds.
+type costs struct{ emulated, stepped uint64 }
 
 // Calibrate measures the cost of a hit on two functions of gtrace's own, for the estimate of what
-// the trace costs the job. It must come before Attach and before recording. It returns the probes,
+// the trace costs the job. It must come before any other probe is attached. It returns its own,
 // since closing them takes longer than all the rest.
 func (p *Programs) Calibrate() (Links, error) {
 	const prologueSize = 32
@@ -40,9 +40,32 @@ func (p *Programs) Calibrate() (Links, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.rows.costs = Costs{Emulated: fastestCall(emulatedTarget), Stepped: fastestCall(steppedTarget)}
-	return links, nil
+	return links, p.measure()
 }
+
+// measure records gtrace's own calls for a moment, and throws the records away.
+func (p *Programs) measure() error {
+	ring, err := p.OpenRing()
+	if err != nil {
+		return err
+	}
+	defer ring.Close()
+	if err = errors.Join(p.Admit(os.Getpid(), 0), p.SetRecording(true)); err == nil {
+		p.costs = costs{emulated: fastestCall(emulatedTarget), stepped: fastestCall(steppedTarget)}
+	}
+	_, dismissed := p.Dismiss(os.Getpid())
+	err = errors.Join(err, dismissed, p.SetRecording(false))
+	for ring.SetDeadline(time.Now()); err == nil && ring.AvailableBytes() > 0; {
+		_, err = ring.Read()
+	}
+	return err
+}
+
+// typical reads as much as the record of a launch does.
+var typical = &probe.Record{Fields: probe.Fields{
+	0: probe.Arg(0), 1: probe.Arg(1), 2: probe.Arg(2), 3: probe.Arg(3), 4: probe.Arg(4), 5: probe.Arg(5),
+	6: probe.Arg(6), 7: probe.Arg(8), 8: probe.Caller,
+}}
 
 // ownFunction places a probe within the first bytes of one of gtrace's functions.
 func ownFunction(function func(), size uint64) (library.Probe, *os.File, error) {
@@ -74,11 +97,11 @@ func placeAt(file *os.File, offset, size uint64) (library.Probe, error) {
 	}
 	address, _ := parsed.Address(offset)
 	function := elffile.Function{Address: address, Size: max(size, uint64(len(machine.Breakpoint)))}
-	return library.NewProbe(parsed, function, probe.Call{Symbol: "calibration", Entry: &probe.Record{}})
+	return library.NewProbe(parsed, function, probe.Call{Symbol: "calibration", Entry: typical})
 }
 
 // fastestCall takes the best of several batches, since a busy machine only ever adds time.
-func fastestCall(function func()) uint32 {
+func fastestCall(function func()) uint64 {
 	const batches, calls = 8, 32
 	best := time.Hour
 	for range batches {
@@ -88,7 +111,7 @@ func fastestCall(function func()) uint32 {
 		}
 		best = min(best, time.Since(start))
 	}
-	return uint32(best / calls)
+	return uint64(best / calls)
 }
 
 // A Go function that calls another starts with a compare, which is stepped, and then a branch,
@@ -104,4 +127,4 @@ func steppedTarget() { runtime.KeepAlive(leaf()) }
 func leaf() int { return 0 }
 
 // Calibrated reports whether the cost in Counters means anything.
-func (p *Programs) Calibrated() bool { return p.rows.costs != Costs{} }
+func (p *Programs) Calibrated() bool { return p.costs != costs{} }

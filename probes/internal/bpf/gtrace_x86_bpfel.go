@@ -37,7 +37,7 @@ type gtraceProcess struct {
 	Handle       uint32
 	Replaced     uint32
 	Hits         uint64
-	Cost         uint64
+	SteppedHits  uint64
 	Lost         uint64
 	LostReported uint64
 }
@@ -57,8 +57,7 @@ type gtraceRow struct {
 	StepCount  uint8
 	Text       uint8
 	Link       uint8
-	_          [1]byte
-	Cost       uint32
+	_          [5]byte
 	Steps      [24]struct {
 		_            structs.HostLayout
 		Mask         uint64
@@ -80,6 +79,7 @@ const (
 	gtraceRowFlagROW_ONLY_ON_SUCCESS gtraceRowFlag = 4
 	gtraceRowFlagROW_HAS_TEXT        gtraceRowFlag = 8
 	gtraceRowFlagROW_HAS_LIST        gtraceRowFlag = 16
+	gtraceRowFlagROW_STEPPED         gtraceRowFlag = 32
 )
 
 type gtraceScratch struct {

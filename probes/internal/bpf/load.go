@@ -23,7 +23,8 @@ type Programs struct {
 	objects gtraceObjects
 	multi   bool
 	onExec  link.Link
-	rows    rowTable
+	rows    *rowTable
+	costs   costs
 }
 
 // Load loads the programs, with a ring of this many bytes, which must be a power of two. It
@@ -142,7 +143,11 @@ func (p *Programs) Replaced(pid int) bool {
 }
 
 // Counters hold what the probes have counted for one process.
-type Counters struct{ Hits, Cost, Lost uint64 }
+type Counters struct {
+	Hits, Lost uint64
+	// Cost is an estimate in nanoseconds, if the programs are Calibrated.
+	Cost uint64
+}
 
 // Dismiss ends what Admit began.
 func (p *Programs) Dismiss(pid int) (Counters, error) {
@@ -150,7 +155,8 @@ func (p *Programs) Dismiss(pid int) (Counters, error) {
 	if err := p.objects.Processes.Lookup(uint32(pid), &process); err != nil {
 		return Counters{}, fmt.Errorf("read the counters of pid %d: %w", pid, err)
 	}
-	return Counters{process.Hits, process.Cost, process.Lost}, p.objects.Processes.Delete(uint32(pid))
+	cost := (process.Hits-process.SteppedHits)*p.costs.emulated + process.SteppedHits*p.costs.stepped
+	return Counters{Hits: process.Hits, Lost: process.Lost, Cost: cost}, p.objects.Processes.Delete(uint32(pid))
 }
 
 // Close unloads the programs once their probes are closed too.

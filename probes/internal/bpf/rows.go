@@ -23,18 +23,17 @@ type Call struct {
 // A rowTable numbers rows and calls. Equal rows share a number, so the table grows with the
 // distinct builds that are met, and not with files or processes.
 type rowTable struct {
-	rows  *ebpf.Map
-	costs Costs
+	rows *ebpf.Map
 
-	mutex       *sync.Mutex
+	mutex       sync.Mutex
 	rowNumbers  map[gtraceRow]uint32
 	callNumbers map[Call]uint16
 	calls       []Call
 }
 
-func newRowTable(rows *ebpf.Map) rowTable {
-	return rowTable{
-		rows: rows, mutex: new(sync.Mutex), rowNumbers: map[gtraceRow]uint32{},
+func newRowTable(rows *ebpf.Map) *rowTable {
+	return &rowTable{
+		rows: rows, rowNumbers: map[gtraceRow]uint32{},
 		callNumbers: map[Call]uint16{}, calls: []Call{{}}, // 0 stands for no call
 	}
 }
@@ -57,9 +56,8 @@ func (t *rowTable) entryRow(p library.Probe) (uint32, error) {
 	if p.Return != nil {
 		row.Flags |= uint8(gtraceRowFlagROW_AWAITS_RETURN)
 	}
-	row.Cost = t.costs.Emulated
 	if p.Site.Stepped {
-		row.Cost = t.costs.Stepped
+		row.Flags |= uint8(gtraceRowFlagROW_STEPPED)
 	}
 	return t.number(row)
 }
@@ -72,8 +70,6 @@ func (t *rowTable) returnRow(p library.Probe) (uint32, error) {
 	if err != nil {
 		return 0, err
 	}
-	// A return takes one more trip into the kernel, and steps nothing.
-	row.Cost = t.costs.Emulated
 	return t.number(row)
 }
 

@@ -8,6 +8,7 @@
 #include "../common/nccl_abi.h"
 
 #include <csignal>
+#include <semaphore.h>
 #include <sys/prctl.h>
 
 class AllReduce {
@@ -35,7 +36,11 @@ public:
           "ncclAllReduce");
   }
 
-  void wait() { check(RUNTIME(cudaStreamSynchronize).function(stream_), "cudaStreamSynchronize"); }
+  void wait() {
+    sem_post(&released_);
+    check(RUNTIME(cudaDeviceSynchronize).function(), "cudaDeviceSynchronize");
+    hold();
+  }
 
 private:
   static constexpr size_t count = 1 << 20;
@@ -45,6 +50,18 @@ private:
       die(std::string(what) + " failed with " + std::to_string(error));
   }
 
+  // Keeps the stream busy until wait. A simulated stream is a thread, and waking it for each call
+  // costs more than the call, and more often the slower the caller is. A GPU needs no waking.
+  void hold() {
+    auto block = [](void *data) {
+      auto *self = static_cast<AllReduce *>(data);
+      sem_post(&self->held_);
+      sem_wait(&self->released_);
+    };
+    check(RUNTIME(cudaLaunchHostFunc).function(stream_, block, this), "cudaLaunchHostFunc");
+    sem_wait(&held_);
+  }
+
   void connect(ncclUniqueId id, int rank) {
     check(RUNTIME(cudaSetDevice).function(rank), "cudaSetDevice");
     check(RUNTIME(cudaStreamCreateWithFlags).function(&stream_, cudaStreamNonBlocking),
@@ -52,6 +69,9 @@ private:
     check(RUNTIME(cudaMalloc).function(&buffer_, count * sizeof(float)), "cudaMalloc");
     check(NCCL(ncclCommInitRank).function(&comm_, 2, id, rank), "ncclCommInitRank");
     all_reduce_ = NCCL(ncclAllReduce).function;
+    sem_init(&held_, 0, 0);
+    sem_init(&released_, 0, 0);
+    hold();
     enqueue(); // whatever NCCL sets up on first use needs the peer
     wait();
   }
@@ -60,4 +80,5 @@ private:
   ncclComm_t comm_;
   cudaStream_t stream_;
   void *buffer_;
+  sem_t held_, released_;
 };
