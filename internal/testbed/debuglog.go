@@ -31,7 +31,7 @@ type Choice struct {
 }
 
 var (
-	initLine   = regexp.MustCompile(` comm 0x(\w+) rank .* - Init START`)
+	initLine   = regexp.MustCompile(` comm 0x(\w+) rank .*- Init START`)
 	hashField  = regexp.MustCompile(` commId 0x(\w+) `)
 	callLine   = regexp.MustCompile(`: opCount .* comm 0x(\w+) `)
 	choiceLine = regexp.MustCompile(`(\w+): (\d+) Bytes -> Algo (\w+) proto (\w+) channel\{Lo\.\.Hi\}=\{(\d+)\.\.(\d+)\}`)
