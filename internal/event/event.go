@@ -7,7 +7,7 @@ package event
 // or an Optional that is not OK. Strings come from the traced job and may hold any bytes.
 //
 // Events arrive in the order in which they became complete, which is not the order of Time: a
-// launch is held until a wait bounds it. Work on one stream arrives in the order of its launches.
+// launch is held until a wait bounds it. Work on one stream arrives in the order of its queue.
 type Event struct {
 	Kind Kind
 	Name string
@@ -131,7 +131,8 @@ type CollectiveCall struct {
 	Kernel string
 	// Group identifies the enclosing ncclGroupStart within its process, from 1 on.
 	Group uint64
-	// Match is the same on all ranks of one collective, on any host, and 0 if they cannot be told.
+	// Match is the same on all ranks of one collective, or on a send and its receive, on any host. It
+	// is 0 if they cannot be told.
 	Match uint64
 	// Inferred marks a Match that does not rest on NCCL's hash and sequence number.
 	Inferred bool

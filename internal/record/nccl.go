@@ -90,6 +90,8 @@ const (
 	// PlanFirstOp and PlanOps give the plan's range in a count of collectives of all types.
 	PlanFirstOp
 	PlanOps
+	// PlanUsesProxy says that the network thread has a part in the plan.
+	PlanUsesProxy
 	// PlanProxyThread is the pthread_t of the communicator's network thread.
 	PlanProxyThread
 	// PlanSequence starts the next sequence numbers, one for each of SequencedFunctions.

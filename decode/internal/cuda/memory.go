@@ -15,6 +15,8 @@ type memory struct {
 	live map[uint64]allocation
 	// totals holds the live bytes of each place. It is nil once they can no longer be trusted.
 	totals map[string]int64
+	// sampled is the time of the last sample.
+	sampled int64
 }
 
 type allocation struct {
@@ -97,7 +99,9 @@ func (d *Decoder) count(place string, bytes int64) {
 		return
 	}
 	d.memory.totals[place] += bytes
-	e := d.process.NewFact(event.KindCounter, counterNames[place], d.process.Now())
+	// The records of two threads can be a little out of time order, and a counter's samples must not.
+	d.memory.sampled = max(d.memory.sampled+1, d.process.Now())
+	e := d.process.NewFact(event.KindCounter, counterNames[place], d.memory.sampled)
 	e.Value, e.Unit = d.memory.totals[place], "bytes"
 	d.process.Emit(e)
 }

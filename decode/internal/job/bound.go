@@ -8,7 +8,8 @@ import (
 )
 
 // launchTime is how long a call is allowed for reaching its stream. A probe fires before that, so
-// another thread's wait can slip in between and cover nothing.
+// the wait of another thread that shares the stream can slip in between, and not cover the call.
+// With no limit, the last launch of a thread that then hands over would always miss its wait.
 const launchTime = time.Millisecond
 
 // A Mark is a point in a stream. What comes before it is done once a wait for it returns.
@@ -23,20 +24,19 @@ func (s *Stream) MarkAt(time int64, by *Thread) Mark {
 		return Mark{}
 	}
 	entries := s.entries()
-	n := len(entries)
-	for n > 0 && entries[n-1].by != by && (entries[n-1].time > time || entries[n-1].mayBeOnItsWay(time)) {
-		n--
+	covered := len(entries)
+	for i := covered - 1; i >= 0 && entries[i].time > time-int64(launchTime); i-- {
+		// A thread's next hit shows that its call has returned.
+		if e := &entries[i]; e.by != by && (e.time > time || e.by.hits == e.hits) {
+			covered = i
+		}
 	}
-	return Mark{s, s.start + uint64(n)}
+	return Mark{s, s.start + uint64(covered)}
 }
 
 // IsLast reports whether nothing comes after the mark on its stream.
 func (m Mark) IsLast() bool {
 	return m.stream != nil && m.position == m.stream.start+uint64(len(m.stream.entries()))
-}
-
-func (e entry) mayBeOnItsWay(now int64) bool {
-	return e.by.hits == e.hits && now-e.time < int64(launchTime)
 }
 
 // ContextMarks returns the marks that a wait for the whole context covers.
@@ -104,12 +104,12 @@ func (s *Stream) span(work *Pending, doneBy int64) event.Span {
 	if seen == nil || seen.Last == 0 {
 		return event.Span{Timing: event.Bound, Start: work.Time, Duration: max(doneBy-work.Time, 0)}
 	}
-	// The work began between its launch and its first progress, and after the work before it. It
-	// ended with its last progress, or at the latest when the wait returned.
+	// The work is taken to run from the end of the work before it to its own last progress. The
+	// network thread can report late, so all that is certain is the launch and the wait.
 	start := max(work.Time, min(s.observedUntil, seen.First))
 	s.observedUntil = max(start, seen.Last)
 	return event.Span{
 		Timing: event.Observed, Start: start, Duration: s.observedUntil - start,
-		Error: max(seen.First-start, seen.Last-seen.First, doneBy-seen.Last),
+		Error: max(s.observedUntil-work.Time, doneBy-seen.Last),
 	}
 }

@@ -119,7 +119,7 @@ func (p *Process) Submit(s *Stream, by *Thread, work *Pending) {
 		p.Emit(work)
 		return
 	}
-	s.push(entry{work: work, time: work.Time, by: by, hits: by.hits})
+	s.push(entry{work: work, time: p.job.Now, by: by, hits: by.hits})
 }
 
 // WaitFor makes the stream's later work depend on a mark.

@@ -116,6 +116,7 @@ func (d *Decoder) take(matches func(*call) bool) (taken []*call) {
 // abandon emits the calls that match without a kernel or a span.
 func (d *Decoder) abandon(matches func(*call) bool) {
 	for _, c := range d.take(matches) {
+		c.comm.order.restart(0) // its peers may have counted it
 		d.process.Emit(c.event)
 	}
 }

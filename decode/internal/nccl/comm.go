@@ -24,6 +24,7 @@ type communicator struct {
 	// The least that each of NCCL's counters can read next. One that reads less is not advancing.
 	nextSequence [record.SequencedFunctions]uint64
 	nextOp       uint64
+	order        order
 
 	proxyThread uint64
 	// watched lists the launches for which the network thread may yet report, oldest first.
@@ -91,7 +92,9 @@ func (d *Decoder) createComm(h job.Hit) {
 			case deferred || outcome == job.Failed: // another thread is still filling it in
 				e.Comm = &event.Communicator{Handle: handle}
 			default:
-				d.comm(result).label(e)
+				c := d.comm(result)
+				c.label(e)
+				c.order.restart(c.Hash.Value)
 			}
 		}
 		d.emitCall(e, outcome, result)

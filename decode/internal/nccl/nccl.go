@@ -60,6 +60,9 @@ func (d *Decoder) Decode(h job.Hit) {
 // Cancel emits what is pending as it stands, since its launch or its end may have been lost.
 func (d *Decoder) Cancel() {
 	d.abandon(func(*call) bool { return true })
+	for _, c := range d.comms {
+		c.order.restart(0)
+	}
 	clear(d.plans)
 	clear(d.previous)
 	for _, e := range d.takeGroups() {

@@ -22,8 +22,9 @@ type plan struct {
 	// sequence holds the numbers that NCCL is about to give out.
 	sequence [record.SequencedFunctions]event.Optional[uint64]
 	// The plan's range in the communicator's count of collectives of all types.
-	firstOp event.Optional[uint64]
-	ops     uint64
+	firstOp   event.Optional[uint64]
+	ops       uint64
+	usesProxy bool
 }
 
 func (d *Decoder) plan(h job.Hit) {
@@ -64,7 +65,9 @@ func (d *Decoder) readCounters(p *plan, h job.Hit) {
 	for i := range p.sequence {
 		p.sequence[i] = h.Optional(record.PlanSequence + record.Field(i))
 	}
-	if first, ok := h.Get(record.PlanFirstOp); ok && first >= p.comm.nextOp {
+	// The releases that keep sequences count only the plans that use the network thread.
+	p.usesProxy = h.OrZero(record.PlanUsesProxy) != 0
+	if first, ok := h.Get(record.PlanFirstOp); ok && first >= p.comm.nextOp && (p.usesProxy || !p.sequence[0].OK) {
 		p.firstOp, p.ops = event.Some(first), h.OrZero(record.PlanOps)
 		p.comm.nextOp = first + p.ops
 	}

@@ -21,7 +21,7 @@ type watchedLaunch struct {
 // watch lets the network thread's reports time a kernel. One that also carries sends and receives
 // may run on after its collectives, and keeps its bound.
 func (p *plan) watch(kernel *job.Pending) {
-	if !p.onlyTasks || !p.firstOp.OK || p.comm.proxyThread == 0 {
+	if !p.onlyTasks || !p.usesProxy || !p.firstOp.OK || p.comm.proxyThread == 0 {
 		return
 	}
 	if len(p.comm.watched) >= maxWatched {

@@ -143,6 +143,7 @@ func (l planLayout) innerCalls() []probe.Call {
 		record.PlanBroadcastTasks: plan.Member(l.broadcastTasks),
 		record.PlanFirstOp:        firstOp,
 		record.PlanOps:            plan.Member(l.ops),
+		record.PlanUsesProxy:      plan.Member(l.usesProxy),
 		record.PlanProxyThread:    c.Member(l.proxy).Member(l.proxyThread),
 	}}
 	for i := range min(l.sequence.Size/8, record.SequencedFunctions) {

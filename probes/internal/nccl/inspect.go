@@ -45,7 +45,7 @@ func inspect(file *elffile.File, functions elffile.Functions) probe.Build {
 	}
 	build.Notes = []record.NoteInfo{{
 		Code:    "nccl_stripped",
-		Message: fmt.Sprintf("%s, so collectives have no %s, and are not matched across ranks", why, missing),
+		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators", why, missing),
 		Cure:    useUnstripped,
 	}}
 	return build

@@ -15,7 +15,7 @@ type planLayout struct {
 	// In ncclComm, and in what it points to.
 	sequence, opCount, shared, sharedOpCount, proxy, proxyThread probe.Member
 	// In ncclKernelPlan.
-	comm, kernel, captured, deferred, ops, tasks, peerTasks, broadcastTasks probe.Member
+	comm, kernel, captured, deferred, usesProxy, ops, tasks, peerTasks, broadcastTasks probe.Member
 	// In ncclTaskColl.
 	task struct{ next, function, send, receive, count, dtype, algorithm, protocol, channels probe.Member }
 	// In ncclProxyArgs.
@@ -52,6 +52,7 @@ func readDWARF(file *elffile.File) (c commLayout, p planLayout, err error) {
 			kernel:         member("ncclKernelPlan.kernelFn", 8),
 			captured:       member("ncclKernelPlan.persistent", 1),
 			deferred:       member("ncclKernelPlan.isHostCbEnq", 1),
+			usesProxy:      member("ncclKernelPlan.hasProxyOps", 1),
 			ops:            member("ncclKernelPlan.collOpCount", 4),
 			tasks:          member("ncclKernelPlan.collTaskQueue.head", 8),
 			peerTasks:      member("ncclKernelPlan.p2pTaskQueue.head", 8),
