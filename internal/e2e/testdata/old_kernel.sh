@@ -1,0 +1,74 @@
+# Runs in the guest. Each case leaves the job's answers, and gtrace's events and messages.
+
+ask() {
+	echo "$*" >&3
+	read -r answer <&4
+	echo "$answer" >>"$name.answers"
+}
+
+start_job() {
+	name=$1
+	mkfifo "/tmp/$name.in" "/tmp/$name.out"
+	job "load /bin/libcuda.so.1" <"/tmp/$name.in" >"/tmp/$name.out" &
+	job=$!
+	exec 3>"/tmp/$name.in" 4<"/tmp/$name.out"
+	read -r answer <&4
+}
+
+start_trace() {
+	: >"$name.log"
+	gtrace -p $job --buffer 1M -o "$name.jsonl" -o "/tmp/$name.gtrace" >>"$name.log" 2>&1 3>&- &
+	tracer=$!
+	until grep -q ^Tracing "$name.log"; do
+		kill -0 $tracer || { cat "$name.log"; exit 1; }
+		sleep 0.2
+	done
+}
+
+# Keeps the job calling while the probes change, until a launch numbered 10 or above is traced.
+launch_until_traced() {
+	while :; do
+		for _ in $(seq 100); do ask launch 1; done
+		set -- $answer
+		gtrace export "/tmp/$name.gtrace" -o jsonl=- 2>/dev/null | grep -q "\"pid\":$1,.*\"grid\":\[[0-9][0-9]" && return
+	done
+}
+
+finish() {
+	kill -TERM $tracer
+	wait $tracer || { cat "$name.log"; exit 1; }
+	echo "launch 1" >&3
+	exec 3>&-
+	wait $job
+}
+
+start_job threads
+gtrace check -p $job >check.txt
+start_trace
+ask old-thread 20
+ask new-thread 30
+ask new-thread 10
+ask old-thread 5
+finish
+
+start_job fork
+start_trace
+ask launch 5
+ask fork
+launch_until_traced
+ask new-thread 5
+finish
+
+start_job exec
+start_trace
+ask exec load /bin/libcuda.so.1
+launch_until_traced
+ask new-thread 5
+finish
+
+start_job main-ends
+start_trace
+ask old-thread 5
+ask end-main-thread
+ask old-thread 5
+finish
