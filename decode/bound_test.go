@@ -168,3 +168,14 @@ func TestFullTableLetsTheOldestWorkGoAndLosesNone(t *testing.T) {
 		t.Errorf("%d kernels, which end at %v ... %v", len(ends), ends[:2], ends[len(ends)-1])
 	}
 }
+
+func TestLaunchOnItsWayDoesNotHoldBackTheWaitersOwnWork(t *testing.T) {
+	s := newScript(t, record.ProcessInfo{})
+	s.launch(streamA)
+	s.thread = 2
+	s.launch(streamA)
+	first := s.sync(streamA)
+	s.now += int64(time.Second)
+	second := s.sync(streamA)
+	wantEnds(t, s.decoded(), second, first)
+}

@@ -18,7 +18,7 @@ func (d *Decoder) copy(h job.Hit) {
 
 	// Of the calls with no stream argument, only a copy to the host is sure to be done on return.
 	waits := h.OrZero(record.CopyBlocks) != 0 && e.Direction == "DtoH"
-	before := stream.MarkAt(h.Time(), thread)
+	before := stream.MarkNow(thread)
 	d.process.Await(h, e, func(e *job.Pending, outcome job.Outcome, _ job.Hit) {
 		if outcome == job.Failed {
 			stream.Label(e)
@@ -30,7 +30,7 @@ func (d *Decoder) copy(h job.Hit) {
 		switch {
 		case !waits || outcome != job.Succeeded && outcome != job.MovedOn:
 		case alone:
-			d.process.Done(stream.MarkAt(d.process.Now(), thread))
+			d.process.Done(stream.MarkNow(thread))
 		default: // what other threads have queued meanwhile is not covered
 			d.process.Done(before)
 		}

@@ -20,7 +20,7 @@ func (d *Decoder) recordEvent(h job.Hit) {
 	if s.Capturing() {
 		recorded.graph = s.Graph
 	} else {
-		recorded.mark = s.MarkAt(h.Time(), h.On)
+		recorded.mark = s.MarkNow(h.On)
 	}
 	d.events.Put(h.OrZero(record.HandleEvent), recorded)
 }
@@ -41,11 +41,11 @@ func (d *Decoder) sync(h job.Hit) {
 	var marks []job.Mark
 	if s := d.process.Stream(h, record.HandleStream); s != nil {
 		s.Label(e)
-		marks = []job.Mark{s.MarkAt(h.Time(), h.On)}
+		marks = []job.Mark{s.MarkNow(h.On)}
 	} else if handle, ok := h.Get(record.HandleEvent); ok {
 		marks = []job.Mark{d.events[handle].mark}
 	} else {
-		marks = d.process.ContextMarks(h)
+		marks = d.process.ContextMarks(h.On)
 	}
 	d.process.Await(h, e, func(e *job.Pending, outcome job.Outcome, _ job.Hit) {
 		if outcome == job.Succeeded || outcome == job.MovedOn {

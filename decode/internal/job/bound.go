@@ -18,20 +18,45 @@ type Mark struct {
 	position uint64
 }
 
-// MarkAt returns the mark that a thread's call at this time is sure to cover. The stream may be nil.
+// MarkNow returns the mark that a thread's call is sure to cover. The stream may be nil.
+//
+// Another thread's launch that may still be on its way is moved behind the mark, so that it alone
+// waits for the next one. No earlier mark covers it, since that would have moved it too.
+func (s *Stream) MarkNow(by *Thread) Mark {
+	if s == nil || s.ambiguous() {
+		return Mark{}
+	}
+	now, entries := s.process.job.Now, s.entries()
+	covered := len(entries)
+	for i := covered - 1; i >= 0 && now-entries[i].queued < int64(launchTime); i-- {
+		if e := entries[i]; e.mayBeOnItsWay(by, now) {
+			covered--
+			copy(entries[i:covered], entries[i+1:])
+			e.queued = now
+			entries[covered] = e
+		}
+	}
+	return Mark{s, s.start + uint64(covered)}
+}
+
+// MarkAt is MarkNow for a call that was made a while ago, and is known only now that it returns.
 func (s *Stream) MarkAt(time int64, by *Thread) Mark {
 	if s == nil || s.ambiguous() {
 		return Mark{}
 	}
 	entries := s.entries()
 	covered := len(entries)
-	for i := covered - 1; i >= 0 && entries[i].time > time-int64(launchTime); i-- {
-		// A thread's next hit shows that its call has returned.
-		if e := &entries[i]; e.by != by && (e.time > time || e.by.hits == e.hits) {
+	for i := covered - 1; i >= 0 && time-entries[i].queued < int64(launchTime); i-- {
+		if e := &entries[i]; e.by != by && e.queued > time || e.mayBeOnItsWay(by, time) {
 			covered = i
 		}
 	}
 	return Mark{s, s.start + uint64(covered)}
+}
+
+// A thread's next hit shows that its launch has returned.
+func (e *entry) mayBeOnItsWay(seenBy *Thread, time int64) bool {
+	return e.work != nil && e.by != seenBy && e.by.hits == e.hits && time-e.work.Time < int64(launchTime)
 }
 
 // IsLast reports whether nothing comes after the mark on its stream.
@@ -40,14 +65,14 @@ func (m Mark) IsLast() bool {
 }
 
 // ContextMarks returns the marks that a wait for the whole context covers.
-func (p *Process) ContextMarks(h Hit) []Mark {
+func (p *Process) ContextMarks(by *Thread) []Mark {
 	if p.severalGPUs {
 		return nil
 	}
 	var marks []Mark
 	for _, s := range p.allStreams {
 		if len(s.entries()) > 0 {
-			marks = append(marks, s.MarkAt(h.Time(), h.On))
+			marks = append(marks, s.MarkNow(by))
 		}
 	}
 	return marks

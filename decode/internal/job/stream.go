@@ -58,9 +58,9 @@ type Graph struct {
 
 // An entry is some work, or a wait for a mark on another stream.
 type entry struct {
-	work  *Pending
-	after Mark
-	time  int64
+	work   *Pending
+	after  Mark
+	queued int64
 	// by made the call, and had then had this many hits.
 	by   *Thread
 	hits uint64
@@ -119,13 +119,13 @@ func (p *Process) Submit(s *Stream, by *Thread, work *Pending) {
 		p.Emit(work)
 		return
 	}
-	s.push(entry{work: work, time: p.job.Now, by: by, hits: by.hits})
+	s.push(entry{work: work, queued: p.job.Now, by: by, hits: by.hits})
 }
 
 // WaitFor makes the stream's later work depend on a mark.
 func (s *Stream) WaitFor(m Mark, h Hit) {
 	if m.stream != nil && m.stream != s && m.position > m.stream.start {
-		s.push(entry{after: m, time: h.Time(), by: h.On, hits: h.On.hits})
+		s.push(entry{after: m, queued: h.Time(), by: h.On, hits: h.On.hits})
 	}
 }
 
@@ -185,7 +185,7 @@ func (j *Job) longestStream() (longest *Stream) {
 func (p *Process) sweepStreams() {
 	crowded := len(p.streams) > maxIdleStreams
 	p.allStreams = slices.DeleteFunc(p.allStreams, func(s *Stream) bool {
-		for len(s.entries()) > 0 && p.job.Now-s.entries()[0].time > int64(maxWait) {
+		for len(s.entries()) > 0 && p.job.Now-s.entries()[0].queued > int64(maxWait) {
 			if s.entries()[0].work != nil {
 				p.noteExpiry()
 			}

@@ -25,6 +25,11 @@ type call struct {
 	plan *plan
 }
 
+// empty reports whether a call has nothing to move. Only old releases launch a kernel for it.
+func (c *call) empty() bool {
+	return c.count == 0 && c.event.Collective.Count.OK && !c.event.Collective.Peer.OK
+}
+
 // arguments tell a call from its neighbours.
 type arguments struct {
 	function              record.NCCLFunction
@@ -49,7 +54,7 @@ func (d *Decoder) collective(h job.Hit) {
 	d.joinGroup(c)
 
 	switch {
-	case c.event.Captured, a.count == 0 && a.function < record.SequencedFunctions:
+	case c.event.Captured:
 		d.process.Emit(c.event) // it does not run
 	case c.comm.Ranks.Value == 1 && !traits.hasPeer:
 		d.process.Submit(c.stream, h.On, c.event) // it is at most a copy, made at once
@@ -116,7 +121,9 @@ func (d *Decoder) take(matches func(*call) bool) (taken []*call) {
 // abandon emits the calls that match without a kernel or a span.
 func (d *Decoder) abandon(matches func(*call) bool) {
 	for _, c := range d.take(matches) {
-		c.comm.order.restart(0) // its peers may have counted it
+		if !c.empty() {
+			c.comm.order.restart(0) // its peers may have counted it
+		}
 		d.process.Emit(c.event)
 	}
 }

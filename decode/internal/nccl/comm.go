@@ -105,6 +105,7 @@ func (d *Decoder) endComm(h job.Hit) {
 	e := d.process.NewEvent(event.KindComm, h.Function.Name, h)
 	c := d.comm(h)
 	c.label(e)
+	d.abandon(func(pending *call) bool { return pending.comm == c && pending.ready })
 	delete(d.comms, c.Handle)
 	d.process.Await(h, e, d.emitCall)
 }

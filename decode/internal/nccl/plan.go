@@ -58,7 +58,7 @@ func (d *Decoder) readCounters(p *plan, h job.Hit) {
 	if h.OrZero(record.PlanDeferred) != 0 {
 		d.process.Note(record.NoteInfo{
 			Code:    "nccl_sequence_deferred",
-			Message: "some collectives have no sequence number, because NCCL numbers them later while graphs that use the network exist",
+			Message: "some collectives have no sequence number and may not be matched across ranks, because NCCL counts them late while a graph exists",
 		})
 		return
 	}
@@ -124,40 +124,15 @@ func (d *Decoder) Launched(l cuda.Launch) {
 		return
 	}
 	l.Kernel.GPU = p.comm.gpu
-	calls := d.take(func(c *call) bool {
-		return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue
-	})
+	mayHold := func(c *call) bool { return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue }
+	calls := d.take(func(c *call) bool { return mayHold(c) && !c.empty() })
+	if len(calls) == 0 {
+		calls = d.take(mayHold)
+	}
 	for _, c := range calls {
 		c.event.Launch, c.event.Collective.Kernel = l.Kernel.Launch, l.Kernel.Name
 		l.Kernel.Riders = append(l.Kernel.Riders, c.event)
 	}
 	d.match(p, calls)
 	p.watch(l.Kernel)
-}
-
-// guessPlan stands in for the Plan record that a stripped library cannot give. NCCL launches on the
-// caller's stream, though old releases use one of their own, and on the caller's thread, though a
-// non-blocking communicator uses one of its own.
-func (d *Decoder) guessPlan(l cuda.Launch) *plan {
-	if !l.ByNCCL || l.Stream.Capturing() {
-		return nil
-	}
-	var best *call
-	bestScore := 0
-	for _, c := range d.calls {
-		score := 0
-		if c.stream == l.Stream {
-			score += 2
-		}
-		if c.thread == l.Thread {
-			score++
-		}
-		if c.ready && score > 0 && (score > bestScore || score == bestScore && c.issue > best.issue) {
-			best, bestScore = c, score
-		}
-	}
-	if best == nil {
-		return nil
-	}
-	return &plan{comm: best.comm, issue: d.latestIssue(best.comm)}
 }

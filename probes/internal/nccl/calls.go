@@ -2,6 +2,7 @@
 package nccl
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -128,16 +129,15 @@ func (l commLayout) describe(r *probe.Record, c probe.Value) *probe.Record {
 // innerCalls need both a symbol table and debug information.
 func (l planLayout) innerCalls() []probe.Call {
 	c, plan, task := arg(0), arg(1), arg(0)
-	firstOp := c.Member(l.shared).Member(l.sharedOpCount)
-	if !firstOp.Exists {
-		firstOp = c.Member(l.opCount)
-	}
+	// The second of each is where older releases keep the same.
+	firstOp := cmp.Or(c.Member(l.shared).Member(l.sharedOpCount), c.Member(l.opCount))
+	deferred := cmp.Or(plan.Member(l.deferred), c.Member(l.graphs))
 	planned := &probe.Record{Kind: record.Plan, Link: plan.Member(l.tasks), Fields: probe.Fields{
 		record.PlanComm:           c,
 		record.PlanOwnComm:        plan.Member(l.comm),
 		record.PlanKernel:         plan.Member(l.kernel),
 		record.PlanCaptured:       plan.Member(l.captured),
-		record.PlanDeferred:       plan.Member(l.deferred),
+		record.PlanDeferred:       deferred,
 		record.PlanTasks:          plan.Member(l.tasks),
 		record.PlanPeerTasks:      plan.Member(l.peerTasks),
 		record.PlanBroadcastTasks: plan.Member(l.broadcastTasks),

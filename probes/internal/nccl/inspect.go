@@ -3,6 +3,7 @@ package nccl
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/elffile"
@@ -63,25 +64,30 @@ func checkAgainstCode(dwarf, code commLayout) error {
 }
 
 func missingByVersion(name string, comm commLayout, plan planLayout) []record.NoteInfo {
-	note := func(message, cure string) []record.NoteInfo {
-		return []record.NoteInfo{{Code: "nccl_lacks_fields", Message: name + " " + message, Cure: cure}}
+	var missing []string
+	for _, field := range []struct {
+		name  string
+		place probe.Member
+	}{
+		{"hash", comm.hash}, {"sequence number", plan.sequence}, {"algorithm, protocol", plan.tasks},
+		{"channels", plan.task.channels}, {"communicator name", comm.name},
+	} {
+		if field.place.Size == 0 {
+			missing = append(missing, field.name)
+		}
 	}
-	const upgrade = "use NCCL 2.27 or later"
-	switch {
-	case plan.comm.Size == 0:
-		return note("has no launch plans that gtrace can read, so collectives have no sequence number, algorithm, "+
-			"protocol or channels, and are not matched across ranks", "use an unstripped NCCL 2.27 or later")
-	case comm.hash.Size == 0:
-		return note("keeps no communicator hash, sequence numbers, algorithm, protocol or channels, "+
-			"so matches across ranks are inferred", upgrade)
-	case plan.tasks.Size == 0:
-		return note("keeps no sequence numbers, algorithm, protocol or channels, so matches across ranks are inferred", upgrade)
-	case plan.sequence.Size == 0:
-		return note("keeps no sequence numbers or channels, so matches across ranks are inferred", upgrade)
-	case plan.task.channels.Size == 0:
-		return note("keeps no channel count for a collective, and no communicator names", upgrade)
+	if len(missing) == 0 {
+		return nil
 	}
-	return nil
+	list := strings.Join(missing, ", ")
+	if last := strings.LastIndex(list, ", "); last >= 0 {
+		list = list[:last] + " or" + list[last+1:]
+	}
+	message := fmt.Sprintf("%s gives collectives no %s", name, list)
+	if plan.sequence.Size == 0 {
+		message += ", so matches across ranks are inferred"
+	}
+	return []record.NoteInfo{{Code: "nccl_lacks_fields", Message: message, Cure: "use an unstripped NCCL 2.27 or later"}}
 }
 
 func versionName(version int) string {

@@ -13,7 +13,7 @@ type commLayout struct {
 // A planLayout says where a build keeps what it decides about a launch.
 type planLayout struct {
 	// In ncclComm, and in what it points to.
-	sequence, opCount, shared, sharedOpCount, proxy, proxyThread probe.Member
+	sequence, graphs, opCount, shared, sharedOpCount, proxy, proxyThread probe.Member
 	// In ncclKernelPlan.
 	comm, kernel, captured, deferred, usesProxy, ops, tasks, peerTasks, broadcastTasks probe.Member
 	// In ncclTaskColl.
@@ -43,6 +43,7 @@ func readDWARF(file *elffile.File) (c commLayout, p planLayout, err error) {
 			name:   member("ncclComm.config.commName", 8),
 		}
 		p = planLayout{
+			graphs:         member("ncclComm.persistentRefs", 4),
 			opCount:        member("ncclComm.collOpCount", 8),
 			shared:         member("ncclComm.sharedRes", 8),
 			sharedOpCount:  member("ncclSharedResources.collOpCount", 8),
