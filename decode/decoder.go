@@ -80,9 +80,8 @@ func (d *decoder) beginSegment(clock record.Record) {
 	if time.Duration(toUnix-d.job.ToUnix).Abs() > clockStep {
 		d.job.ToUnix = toUnix
 	}
-	if d.job.Now == 0 {
-		d.job.Now = clock.Time()
-	}
+	// Time passes for a job that makes no calls, too.
+	d.job.Now = max(d.job.Now, clock.Time())
 	for _, p := range d.sortedProcesses() {
 		p.Sweep()
 	}

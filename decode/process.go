@@ -1,6 +1,8 @@
 package decode
 
 import (
+	"encoding/json"
+
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/decode/internal/nccl"
@@ -58,10 +60,12 @@ func (p *process) lose(total uint64) {
 }
 
 func (p *process) gap(r record.Record) {
+	why := record.NoteInfo{Code: "gap"}
+	_ = json.Unmarshal(r.Tail(), &why) // a gap with no reason is still a gap
 	since := min(int64(r.OrZero(record.GapSince)), r.Time())
-	e := p.NewFact(event.KindLost, string(r.Tail())+" not yet probed", since)
+	e := p.NewFact(event.KindLost, why.Code, since)
 	e.HostDuration = event.Some(r.Time() - since)
-	e.Message, e.Cure = "a new process or library is unseen until its probes are in", "attach once the job has loaded its libraries"
+	e.Message, e.Cure = why.Message, why.Cure
 	p.Emit(e)
 }
 

@@ -84,6 +84,8 @@ func checkProcesses(report *strings.Builder, pids []int) (found int) {
 		entry, traceable, err := checkProcess(files, pid)
 		if errors.Is(err, os.ErrPermission) {
 			entry = "  cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it\n"
+		} else if err != nil && proc.MainThreadEnded(pid) {
+			entry = fmt.Sprintf("  cannot be traced: %v\n", proc.ErrMainThreadEnded)
 		}
 		info, _, err := proc.Describe(pid)
 		if entry == "" || err != nil {

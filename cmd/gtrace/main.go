@@ -40,6 +40,8 @@ func run() int {
 	root.SetVersionTemplate("gtrace {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 
+	refuseUnknownShells(root)
+
 	command, err := root.ExecuteC()
 	if err == nil {
 		return a.status
@@ -58,4 +60,13 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return version
+}
+
+// refuseUnknownShells makes an error of what cobra answers with help and success.
+func refuseUnknownShells(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil && completion != root {
+		completion.Args = cobra.ArbitraryArgs
+		completion.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+	}
 }

@@ -24,6 +24,9 @@ func (a *app) openCommand() *cobra.Command {
 		Long: "Open serves a trace to the Perfetto UI in your browser, from " + handoff.DefaultListen + ". Nothing is uploaded.\n" +
 			"Captures, or a folder of them, are converted first.",
 		RunE: func(_ *cobra.Command, arguments []string) error {
+			if err := handoff.CheckUI(options.UI); err != nil {
+				return usageError{err}
+			}
 			if err := in.find(arguments); err != nil {
 				return err
 			}

@@ -77,7 +77,7 @@ func (t *tracing) detach() {
 func (t *tracing) runWithJob(recording, exporting context.Context, job *exec.Cmd) error {
 	t.Log.Info().Msgf("Tracing %s and its descendants", t.command[0])
 	if err := job.Start(); err != nil {
-		return fmt.Errorf("start %s: %w", t.command[0], err)
+		return launch.Explain(t.command[0], err)
 	}
 	recording, stop := context.WithCancel(recording)
 	ended := make(chan int, 1)
@@ -101,9 +101,6 @@ func (t *tracing) runWithJob(recording, exporting context.Context, job *exec.Cmd
 // run records, and then makes the outputs from the capture. Decoding waits for the end of the trace
 // so as not to take a core from the job, unless someone is reading an output live.
 func (t *tracing) run(recording, exporting context.Context) error {
-	if err := t.captures.Publish(); err != nil {
-		return err
-	}
 	recording, stop := context.WithCancel(recording)
 	defer stop()
 	if t.duration > 0 {
@@ -132,7 +129,7 @@ func (t *tracing) run(recording, exporting context.Context) error {
 func (t *tracing) record(ctx context.Context) error {
 	defer t.captures.Spool.Close()
 	if len(t.command) == 0 {
-		t.announce()
+		t.captures.Published = t.announce
 	}
 	// The status line would tangle with a command's own output, or with live events.
 	if began := time.Now(); len(t.command) == 0 && !(t.exports.Live() && console.IsTerminal(os.Stdout)) {

@@ -49,6 +49,8 @@ func read(t rapid.TB, file []byte) (segments [][]byte, damage []*DamageError) {
 	}
 }
 
+func sizeOf(t rapid.TB, segments [][]byte) int { return max(len(write(t, segments)), fileHeaderSize) }
+
 var someSegments = rapid.SliceOfN(rapid.SliceOfN(rapid.Byte(), 1, 200), 1, 8)
 
 func equal(a, b [][]byte) bool { return slices.EqualFunc(a, b, bytes.Equal) }
@@ -66,7 +68,7 @@ func TestCutFileOpensUpToItsLastWholeSegment(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		segments := someSegments.Draw(t, "segments")
 		whole := rapid.IntRange(0, len(segments)-1).Draw(t, "whole")
-		size := rapid.IntRange(len(write(t, segments[:whole]))+1, len(write(t, segments[:whole+1]))-1).Draw(t, "size")
+		size := rapid.IntRange(sizeOf(t, segments[:whole])+1, len(write(t, segments[:whole+1]))-1).Draw(t, "size")
 		got, damage := read(t, write(t, segments)[:size])
 		if !equal(got, segments[:whole]) || len(damage) != 1 || !damage[0].Cut {
 			t.Fatalf("read %d segments with damage %v, want %d and a cut", len(got), damage, whole)
@@ -78,7 +80,7 @@ func TestFlippedBitCostsOneSegmentAndIsReported(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		segments := someSegments.Draw(t, "segments")
 		hit := rapid.IntRange(0, len(segments)-1).Draw(t, "segment")
-		start, end := len(write(t, segments[:hit])), len(write(t, segments[:hit+1]))
+		start, end := sizeOf(t, segments[:hit]), len(write(t, segments[:hit+1]))
 		file := write(t, segments)
 		file[rapid.IntRange(start, end-1).Draw(t, "byte")] ^= 1 << rapid.IntRange(0, 7).Draw(t, "bit")
 

@@ -32,15 +32,13 @@ type Writer struct {
 	failure atomic.Pointer[error]
 }
 
-// NewWriter writes the file's header. The caller must Close the Writer.
+// NewWriter returns a Writer that gives out one whole segment at a time, the first one with the
+// file's header. The caller must Close it.
 func NewWriter(out io.Writer) (*Writer, error) {
 	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
 		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(fullSegmentSize), zstd.WithEncoderCRC(false))
 	if err != nil {
 		return nil, fmt.Errorf("start compressing: %w", err)
-	}
-	if _, err := out.Write(binary.LittleEndian.AppendUint32([]byte(fileMagic), Version)); err != nil {
-		return nil, err
 	}
 	w := &Writer{
 		full:  make(chan segment, queuedSegments),
@@ -95,23 +93,30 @@ func (w *Writer) err() error {
 
 func (w *Writer) writeSegments(out io.Writer, encoder *zstd.Encoder) {
 	defer close(w.done)
-	buffer := make([]byte, segmentHeaderSize)
+	buffer := binary.LittleEndian.AppendUint32([]byte(fileMagic), Version)
 	for s := range w.full {
 		if w.err() == nil {
-			buffer = encoder.EncodeAll(s.records, buffer[:segmentHeaderSize])
-			body := buffer[segmentHeaderSize:]
-			copy(buffer, segmentHeader{
-				Packed: uint32(len(body)), Unpacked: uint32(len(s.records)),
-				First: s.first.UnixNano(), Last: s.last.UnixNano(),
-				BodySum: crc32.Checksum(body, castagnoli),
-			}.encode())
+			buffer = s.appendTo(buffer, encoder)
 			if _, err := out.Write(buffer); err != nil {
 				w.failure.Store(&err)
 			}
+			buffer = buffer[:0]
 		}
 		select {
 		case w.spare <- s.records[:0]:
 		default:
 		}
 	}
+}
+
+func (s segment) appendTo(b []byte, encoder *zstd.Encoder) []byte {
+	start := len(b)
+	b = encoder.EncodeAll(s.records, append(b, make([]byte, segmentHeaderSize)...))
+	body := b[start+segmentHeaderSize:]
+	copy(b[start:], segmentHeader{
+		Packed: uint32(len(body)), Unpacked: uint32(len(s.records)),
+		First: s.first.UnixNano(), Last: s.last.UnixNano(),
+		BodySum: crc32.Checksum(body, castagnoli),
+	}.encode())
+	return b
 }

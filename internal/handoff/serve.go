@@ -83,6 +83,12 @@ func Serve(ctx context.Context, o Options) error {
 // unsafeInURL matches what would have to be escaped twice. The UI shows the name as it is sent.
 var unsafeInURL = regexp.MustCompile(`[^\w.-]`)
 
+// CheckUI says whether Serve would accept a UI's address.
+func CheckUI(address string) error {
+	_, _, err := parseUI(address)
+	return err
+}
+
 // parseUI returns the UI's page without a fragment, and its origin as a browser writes it.
 func parseUI(address string) (page, origin string, err error) {
 	u, err := url.Parse(address)

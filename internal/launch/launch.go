@@ -16,13 +16,13 @@ import (
 
 // Prepare returns the command, not yet started, with gtrace's standard input and outputs.
 func Prepare(arguments []string) (*exec.Cmd, error) {
-	command := exec.Command(arguments[0], arguments[1:]...)
-	if errors.Is(command.Err, exec.ErrNotFound) {
+	if _, err := exec.LookPath(arguments[0]); errors.Is(err, exec.ErrNotFound) {
 		return nil, fmt.Errorf(`%q is not on PATH, which sudo resets: give its full path, or use sudo -E env PATH="$PATH" gtrace`,
 			arguments[0])
-	} else if command.Err != nil {
-		return nil, command.Err
+	} else if err != nil {
+		return nil, Explain(arguments[0], err)
 	}
+	command := exec.Command(arguments[0], arguments[1:]...)
 	command.Stdin, command.Stdout, command.Stderr = os.Stdin, os.Stdout, os.Stderr
 	uid, gid := outfile.Owner()
 	if uid == os.Geteuid() {
@@ -40,6 +40,14 @@ func Prepare(arguments []string) (*exec.Cmd, error) {
 	}
 	credential.Groups = groups
 	return command, nil
+}
+
+// Explain words the reason why a command cannot be started.
+func Explain(name string, err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return fmt.Errorf("cannot start %s: %w: name a program that you can run", name, err)
 }
 
 // account returns a user's home and groups. A group often gives access to the GPUs.

@@ -18,8 +18,9 @@ type File struct {
 	file *os.File
 	// place is nil for a stream, which is written to directly.
 	place *place
-	// temporary is the file's name in place.dir until it is published.
+	// temporary is the file's name in place.dir until it is published, unless it is unnamed.
 	temporary string
+	unnamed   bool
 	failure   error
 	ended     bool
 }
@@ -65,14 +66,20 @@ func (f *File) createTemporary(p *place) error {
 		}
 		mode &= uint32(p.existing.Mode) //nolint:unconvert,nolintlint // Mode has 16 bits on macOS.
 	}
-	name := ".gtrace-" + rand.Text()[:12] + ".tmp"
-	fd, err := openat(p.dir, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, mode)
-	if err != nil {
-		return err
+	// A file with no name leaves nothing behind even if gtrace is killed. Not every file system has them.
+	fd, err := createUnnamed(p.dir, mode)
+	if f.unnamed = err == nil; !f.unnamed {
+		name := temporaryName()
+		if fd, err = openat(p.dir, name, unix.O_RDWR|unix.O_CREAT|unix.O_EXCL, mode); err != nil {
+			return err
+		}
+		f.temporary = name
 	}
-	f.file, f.place, f.temporary = os.NewFile(uintptr(fd), f.path), p, name
+	f.file, f.place = os.NewFile(uintptr(fd), f.path), p
 	return giveToOwner(f.file)
 }
+
+func temporaryName() string { return ".gtrace-" + rand.Text()[:12] + ".tmp" }
 
 // Name returns the file's name for messages.
 func (f *File) Name() string { return f.path }
@@ -105,6 +112,14 @@ func (f *File) ReadAt(b []byte, offset int64) (int, error) {
 func (f *File) Publish() error {
 	if f.ended {
 		return explain(f.path, os.ErrClosed)
+	}
+	// A link cannot replace a file, so it goes by way of a temporary name.
+	if f.unnamed {
+		name := temporaryName()
+		if err := linkUnnamed(f.file, f.place.dir, name); err != nil {
+			return explain(f.path, err)
+		}
+		f.temporary, f.unnamed = name, false
 	}
 	if f.temporary == "" {
 		return nil

@@ -15,7 +15,12 @@ import (
 // first of them back, so where none was asked for there is a temporary one.
 type Captures struct {
 	// Spool is the capture that is read back.
-	Spool   *spool.Spool
+	Spool *spool.Spool
+	// Published, if set, is called once the captures can be opened.
+	Published func()
+
+	begun   bool
+	paths   []string
 	files   []*outfile.File
 	scratch *os.File
 	writer  io.Writer
@@ -66,26 +71,30 @@ func scratchBeside(specs []Spec) (*os.File, error) {
 	return outfile.Scratch("")
 }
 
-func (c *Captures) Write(b []byte) (int, error) { return c.writer.Write(b) }
-
-// Publish gives the captures their names, under which they then grow.
-func (c *Captures) Publish() error {
-	var errs []error
-	for _, file := range c.files {
-		errs = append(errs, file.Publish())
+// Write appends to every capture. The first write is a whole segment, so only then do they take
+// their names, under which they go on growing.
+func (c *Captures) Write(b []byte) (int, error) {
+	n, err := c.writer.Write(b)
+	if err != nil || c.begun {
+		return n, err
 	}
-	return errors.Join(errs...)
-}
-
-// Paths returns the captures that are files.
-func (c *Captures) Paths() (paths []string) {
+	c.begun = true
 	for _, file := range c.files {
+		if err := file.Publish(); err != nil {
+			return n, err
+		}
 		if !file.IsStream() {
-			paths = append(paths, file.Name())
+			c.paths = append(c.paths, file.Name())
 		}
 	}
-	return paths
+	if c.Published != nil {
+		c.Published()
+	}
+	return n, nil
 }
+
+// Paths returns the captures that have become files.
+func (c *Captures) Paths() []string { return c.paths }
 
 // Commit makes sure that the captures are on disk, and closes them.
 func (c *Captures) Commit() error {

@@ -35,7 +35,7 @@ const (
 	Note Kind = 7
 	// Lost says that the ring was full.
 	Lost Kind = 8
-	// Gap ends a time in which a library was loaded and had no probes.
+	// Gap ends a time in which calls went unseen. Its JSON tail is a NoteInfo that says why.
 	Gap Kind = 9
 	// Detach says that a process is no longer traced.
 	Detach Kind = 10
@@ -80,7 +80,7 @@ const (
 // LostTotal counts the process's lost records since the attach.
 const LostTotal Field = 0
 
-// GapSince is when the gap began. The tail names the library.
+// GapSince is when the gap began.
 const GapSince Field = 0
 
 // The fields of a Detach record.

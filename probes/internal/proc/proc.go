@@ -101,6 +101,19 @@ func Describe(pid int) (info record.ProcessInfo, parent int, err error) {
 	return info, stat.PPID, nil
 }
 
+// ErrMainThreadEnded is why a process for which MainThreadEnded holds cannot be traced.
+var ErrMainThreadEnded = errors.New("its main thread has ended, and the kernel places uprobes only through that thread")
+
+// MainThreadEnded reports whether a process lives on without its main thread.
+func MainThreadEnded(pid int) bool {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := process.Stat()
+	return err == nil && stat.State == "Z" && stat.NumThreads > 1
+}
+
 // ShareMemory reports whether two processes have one address space, as they do between vfork and
 // exec.
 func ShareMemory(a, b int) bool {

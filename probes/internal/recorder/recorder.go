@@ -103,6 +103,11 @@ func ignoreSame(err, reported error) error {
 }
 
 func (r *Recorder) drainUntil(ring *ringbuf.Reader, stop <-chan struct{}) error {
+	// A first segment at once makes the file a capture that opens.
+	r.beginSegment()
+	if err := r.out.Cut(); err != nil {
+		return err
+	}
 	tick := time.NewTicker(drainInterval)
 	defer tick.Stop()
 	for stopped := false; !stopped; {

@@ -3,7 +3,6 @@
 package tracker
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -31,6 +30,8 @@ type image struct {
 	handle  uint32
 	space   *space.Space
 	returns bool
+	// silentSince is when the main thread ended and took the perf events with it, or 0.
+	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
 	attached map[*library.Library]bpf.Links
 }
@@ -42,24 +43,20 @@ func (t *Tracker) examine(m *member) error {
 		m.execs++
 	}
 	err := t.reconcile(m)
+	if gone(err) && !t.recording && proc.MainThreadEnded(m.pid) {
+		err = proc.ErrMainThreadEnded
+	}
 	switch {
 	case gone(err):
 		if t.recording && m.image == nil && kernel.Now()-m.unseenSince > int64(shortestGPUJob) {
-			t.note(0, record.NoteInfo{
-				Code:    "process_missed",
-				Message: "a process ended before gtrace could look at it, so any GPU calls that it made are missing",
-			})
+			t.note(0, processMissed)
 		}
 		return nil
 	case err != nil:
 		if errors.Is(err, os.ErrPermission) {
 			err = fmt.Errorf("%w; gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it", err)
 		}
-		t.note(0, record.NoteInfo{
-			Code:    "attach_failed",
-			Message: fmt.Sprintf("pid %d is not fully traced: %v", m.pid, err),
-			Cure:    fmt.Sprintf("see gtrace check -p %d", m.pid),
-		})
+		t.note(0, attachFailed(m.pid, err))
 		return fmt.Errorf("attach to pid %d: %w", m.pid, err)
 	}
 	return nil
@@ -147,7 +144,7 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 				err = fmt.Errorf("%s: %w", target.Module.Mapping.Path, err)
 			}
 			if t.recording && slices.ContainsFunc(probes, func(p library.Probe) bool { return !p.OnlyNames }) {
-				t.recorder.Post(record.Gap, image.handle, record.Fields{record.GapSince: uint64(m.unseenSince)}, []byte(target.Library.Table.Name))
+				t.gap(image, m.unseenSince, notYetProbed(target.Library.Table.Name))
 			}
 			return err
 		})
@@ -169,6 +166,10 @@ func (t *Tracker) retire(m *member) {
 	if m.image == nil {
 		return
 	}
+	// The main thread also ends when the whole process does, a moment before the others.
+	if since := m.image.silentSince; since != 0 && (m.image.space.Alive() || kernel.Now()-since > int64(shortestGPUJob)) {
+		t.gap(m.image, since, mainThreadEnded)
+	}
 	fields := record.Fields{}
 	if counters, err := t.programs.Dismiss(m.pid); err == nil {
 		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost
@@ -182,11 +183,4 @@ func (t *Tracker) retire(m *member) {
 	}
 	m.image = nil
 	t.traced.Add(-1)
-}
-
-func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {
-	for _, note := range notes {
-		encoded, _ := json.Marshal(note) // strings always encode
-		t.recorder.Post(record.Note, handle, nil, encoded)
-	}
 }

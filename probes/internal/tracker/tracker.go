@@ -122,6 +122,10 @@ func (t *Tracker) apply(changes []watch.Change) error {
 		m := t.members[c.PID]
 		switch {
 		case c.Kind == watch.Ended:
+		case c.Kind == watch.MainThreadEnded:
+			if m != nil && m.image != nil && !t.programs.Multi() {
+				m.image.silentSince = c.Time
+			}
 		case c.Kind == watch.Overflowed:
 			if err := t.discover(t.living(), c.Time); err != nil {
 				return err

@@ -74,17 +74,20 @@ func (r *ring) drain(changes []Change) []Change {
 		changes = append(changes, Change{Kind: Overflowed, Time: int64(word(head - 8))})
 	}
 	for tail < head {
-		header, ids := word(tail), word(tail+8)
+		// Every record starts with a pid. A fork or an exit goes on with the parent and the thread.
+		header, ids, threads := word(tail), word(tail+8), word(tail+16)
 		kind, misc, size := uint32(header), uint16(header>>32), header>>48
 		change := Change{PID: int(uint32(ids)), Time: int64(word(tail + size - 8))}
 		tail += size
-		switch second := int(ids >> 32); {
+		switch parent := int(ids >> 32); {
 		case change.PID == 0: // outside gtrace's pid namespace
 			continue
-		case kind == unix.PERF_RECORD_FORK && second != change.PID:
-			change.Kind, change.Parent = Forked, second
+		case kind == unix.PERF_RECORD_FORK && parent != change.PID:
+			change.Kind, change.Parent = Forked, parent
 		case kind == unix.PERF_RECORD_COMM && misc&unix.PERF_RECORD_MISC_COMM_EXEC != 0:
 			change.Kind = Execed
+		case kind == unix.PERF_RECORD_EXIT && int(uint32(threads)) == change.PID:
+			change.Kind = MainThreadEnded
 		case kind == unix.PERF_RECORD_MMAP:
 			change.Kind = MappedCode
 		default:

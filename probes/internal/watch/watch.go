@@ -24,6 +24,7 @@ const (
 	Forked Kind = iota
 	Execed
 	MappedCode
+	MainThreadEnded
 	// Ended comes only for a process that is followed.
 	Ended
 	// Overflowed says that other changes were lost.

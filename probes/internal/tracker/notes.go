@@ -1,0 +1,53 @@
+//go:build linux
+
+package tracker
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+var (
+	processMissed = record.NoteInfo{
+		Code:    "process_missed",
+		Message: "a process ended before gtrace could look at it, so any GPU calls that it made are missing",
+	}
+	mainThreadEnded = record.NoteInfo{
+		Code:    "main thread ended",
+		Message: "on this kernel a process's probes end with its main thread",
+		Cure:    "use Linux 6.10 or later",
+	}
+)
+
+func notYetProbed(library string) record.NoteInfo {
+	return record.NoteInfo{
+		Code:    library + " not yet probed",
+		Message: "a new process or library is unseen until its probes are in",
+		Cure:    "attach once the job has loaded its libraries",
+	}
+}
+
+func attachFailed(pid int, err error) record.NoteInfo {
+	return record.NoteInfo{
+		Code:    "attach_failed",
+		Message: fmt.Sprintf("pid %d is not fully traced: %v", pid, err),
+		Cure:    fmt.Sprintf("see gtrace check -p %d", pid),
+	}
+}
+
+func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {
+	for _, note := range notes {
+		t.recorder.Post(record.Note, handle, nil, encode(note))
+	}
+}
+
+func (t *Tracker) gap(image *image, since int64, why record.NoteInfo) {
+	t.recorder.Post(record.Gap, image.handle, record.Fields{record.GapSince: uint64(since)}, encode(why))
+}
+
+func encode(note record.NoteInfo) []byte {
+	encoded, _ := json.Marshal(note) // strings always encode
+	return encoded
+}
