@@ -69,9 +69,12 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
     return 0;
   hit->ids = current_ids();
   hit->process = process_of(hit->ids);
-  if (!hit->process || hit->process->replaced)
+  // The cookie holds a handle and a row. The probes of a program that exec has replaced take a
+  // while to close, and must not count beside those of the new one.
+  __u64 cookie = bpf_get_attach_cookie(context);
+  if (!hit->process || hit->process->replaced || hit->process->handle != cookie >> 32)
     return 0;
-  __u32 index = bpf_get_attach_cookie(context);
+  __u32 index = cookie;
   hit->row = bpf_map_lookup_elem(&rows, &index);
   if (!hit->row)
     return 0;

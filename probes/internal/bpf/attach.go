@@ -28,28 +28,36 @@ func (links Links) Close() {
 // sites are the places of one program in one file, and their rows.
 type sites struct{ offsets, cookies []uint64 }
 
-func (s *sites) add(p library.Probe, row uint32) {
-	s.offsets, s.cookies = append(s.offsets, p.Offset()), append(s.cookies, uint64(row))
+func (s *sites) add(p library.Probe, handle, row uint32) {
+	s.offsets, s.cookies = append(s.offsets, p.Offset()), append(s.cookies, uint64(handle)<<32|uint64(row))
 }
 
-// Attach puts probes on a file, for one process alone. Without returns, it leaves out every return
-// probe, and the calls that have nothing else. It is safe for concurrent use.
-func (p *Programs) Attach(pid int, file *os.File, probes []library.Probe, returns bool) (Links, error) {
+// A Process is one program image, and how it may be probed.
+type Process struct {
+	PID int
+	// Handle goes into its records, and is never given to another.
+	Handle uint32
+	// Returns is false if it must get no return probes. Calls that have nothing else are left out.
+	Returns bool
+}
+
+// Attach puts probes on a file, for one process alone. It is safe for concurrent use.
+func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe) (Links, error) {
 	var entries, exits sites
 	for _, probe := range probes {
-		if probe.Return != nil && returns {
+		if probe.Return != nil && process.Returns {
 			row, err := p.rows.returnRow(probe)
 			if err != nil {
 				return nil, err
 			}
-			exits.add(probe, row)
+			exits.add(probe, process.Handle, row)
 		}
-		if probe.Entry != nil || returns {
+		if probe.Entry != nil || process.Returns {
 			row, err := p.rows.entryRow(probe)
 			if err != nil {
 				return nil, err
 			}
-			entries.add(probe, row)
+			entries.add(probe, process.Handle, row)
 		}
 	}
 	executable, err := link.OpenExecutable(pathOf(file))
@@ -57,9 +65,9 @@ func (p *Programs) Attach(pid int, file *os.File, probes []library.Probe, return
 		return nil, err
 	}
 	// Returns go in first, or a call in between would seem never to end.
-	links, err := p.attach(nil, executable, pid, exits, true)
+	links, err := p.attach(nil, executable, process.PID, exits, true)
 	if err == nil {
-		links, err = p.attach(links, executable, pid, entries, false)
+		links, err = p.attach(links, executable, process.PID, entries, false)
 	}
 	if err != nil {
 		links.Close()

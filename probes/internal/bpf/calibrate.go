@@ -36,7 +36,7 @@ func (p *Programs) Calibrate() (Links, error) {
 	}
 	again.Close()
 
-	links, err := p.Attach(os.Getpid(), file, []library.Probe{emulated, stepped}, false)
+	links, err := p.Attach(Process{PID: os.Getpid()}, file, []library.Probe{emulated, stepped})
 	if err != nil {
 		return nil, err
 	}
@@ -50,7 +50,7 @@ func (p *Programs) measure() error {
 		return err
 	}
 	defer ring.Close()
-	if err = errors.Join(p.Admit(os.Getpid(), 0), p.SetRecording(true)); err == nil {
+	if err = errors.Join(p.Admit(Process{PID: os.Getpid()}), p.SetRecording(true)); err == nil {
 		p.costs = costs{emulated: fastestCall(emulatedTarget), stepped: fastestCall(steppedTarget)}
 	}
 	_, dismissed := p.Dismiss(os.Getpid())

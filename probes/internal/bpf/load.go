@@ -128,10 +128,10 @@ func (p *Programs) SetRecording(on bool) error {
 	return p.objects.Recording.Set(value)
 }
 
-// Admit lets a process's hits be recorded, under a handle.
-func (p *Programs) Admit(pid int, handle uint32) error {
-	if err := p.objects.Processes.Put(uint32(pid), gtraceProcess{Handle: handle}); err != nil {
-		return fmt.Errorf("add pid %d to the table of %d processes: %w", pid, p.objects.Processes.MaxEntries(), err)
+// Admit lets a process's hits be recorded.
+func (p *Programs) Admit(process Process) error {
+	if err := p.objects.Processes.Put(uint32(process.PID), gtraceProcess{Handle: process.Handle}); err != nil {
+		return fmt.Errorf("add pid %d to the table of %d processes: %w", process.PID, p.objects.Processes.MaxEntries(), err)
 	}
 	return nil
 }

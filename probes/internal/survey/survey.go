@@ -83,5 +83,5 @@ var NoReturns = record.NoteInfo{
 	Code: "no_return_probes",
 	Message: "on this kernel the job's seccomp filter would kill it at a return probe, so waits have no duration, " +
 		"bounds are looser, and queries, look-ups, graph captures and allocated addresses are not seen",
-	Cure: "update the kernel to 6.12.14, 6.13.3 or later",
+	Cure: "update the kernel",
 }

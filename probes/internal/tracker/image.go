@@ -27,9 +27,8 @@ const shortestGPUJob = 100 * time.Millisecond
 
 // An image is a program that a process runs, once it has a GPU library.
 type image struct {
-	handle  uint32
-	space   *space.Space
-	returns bool
+	bpf.Process
+	space *space.Space
 	// silentSince is when the main thread ended and took the perf events with it, or 0.
 	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
@@ -95,7 +94,7 @@ func (t *Tracker) reconcile(m *member) error {
 	if m.image == nil {
 		return nil
 	}
-	t.note(m.image.handle, notes...)
+	t.note(m.image.Handle, notes...)
 	return t.attach(m, targets)
 }
 
@@ -106,18 +105,18 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 		return err
 	}
 	image := &image{
-		handle: t.handles.Add(1), space: addresses, returns: survey.ReturnsAreSafe(m.pid),
-		attached: map[*library.Library]bpf.Links{},
+		Process: bpf.Process{PID: m.pid, Handle: t.handles.Add(1), Returns: survey.ReturnsAreSafe(m.pid)},
+		space:   addresses, attached: map[*library.Library]bpf.Links{},
 	}
-	if err := t.programs.Admit(m.pid, image.handle); err != nil {
+	if err := t.programs.Admit(image.Process); err != nil {
 		return err
 	}
-	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.returns
-	t.recorder.Add(image.handle, info, addresses)
+	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
+	t.recorder.Add(image.Handle, info, addresses)
 	m.image = image
 	t.traced.Add(1)
-	if !image.returns {
-		t.note(image.handle, survey.NoReturns)
+	if !image.Returns {
+		t.note(image.Handle, survey.NoReturns)
 	}
 	return nil
 }
@@ -139,8 +138,8 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	for i, target := range targets {
 		group.Go(func() (err error) {
 			probes, notes := target.Probes(image.space)
-			t.note(image.handle, notes...)
-			if links[i], err = t.programs.Attach(m.pid, target.Module.OS, probes, image.returns); err != nil {
+			t.note(image.Handle, notes...)
+			if links[i], err = t.programs.Attach(image.Process, target.Module.OS, probes); err != nil {
 				err = fmt.Errorf("%s: %w", target.Module.Mapping.Path, err)
 			}
 			if t.recording && slices.ContainsFunc(probes, func(p library.Probe) bool { return !p.OnlyNames }) {
@@ -177,7 +176,7 @@ func (t *Tracker) retire(m *member) {
 			fields[record.DetachCost] = counters.Cost
 		}
 	}
-	t.recorder.Post(record.Detach, m.image.handle, fields, nil)
+	t.recorder.Post(record.Detach, m.image.Handle, fields, nil)
 	for _, links := range m.image.attached {
 		t.closing.Go(links.Close)
 	}

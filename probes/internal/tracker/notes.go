@@ -44,7 +44,7 @@ func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {
 }
 
 func (t *Tracker) gap(image *image, since int64, why record.NoteInfo) {
-	t.recorder.Post(record.Gap, image.handle, record.Fields{record.GapSince: uint64(since)}, encode(why))
+	t.recorder.Post(record.Gap, image.Handle, record.Fields{record.GapSince: uint64(since)}, encode(why))
 }
 
 func encode(note record.NoteInfo) []byte {
