@@ -36,16 +36,30 @@ func (r tracedRank) excusesMatches() bool {
 	})
 }
 
-// checkMatches requires a match of each collective that NCCL counts, and that none is wrong.
+// canBeMatched reports whether a call comes at or after a point that all its ranks can tell: a
+// collective that NCCL counts, or the return of the communicator's creation.
+func (j tracedJob) canBeMatched(r tracedRank, call testbed.Call, build ncclBuild) bool {
+	return runsAsKernel(call, build) && slices.ContainsFunc(r.truth.Calls, func(point testbed.Call) bool {
+		created := point.Kind == testbed.KindCommInit || point.Kind == testbed.KindCommSplit
+		return point.Comm == call.Comm && point.Before <= call.Before &&
+			(point.Seq != nil && !build.stripped || created && !j.Options.NonBlocking && build.hasHash())
+	})
+}
+
+// checkMatches requires every match that can be known, and that none is wrong.
 func checkMatches(t *testing.T, j tracedJob, build ncclBuild) {
-	// Before 2.26 the only count is one that stands still while a graph exists.
-	uncounted := build.stripped || j.Options.Graphs && !build.AtLeast(26)
-	excused := uncounted && len(thoseThat(j.ranks, tracedRank.excusesMatches)) == len(j.ranks)
-	all := j.collectives(t)
-	for _, s := range all {
-		if s.call.Seq != nil && len(s.event.Match) != 16 && !excused {
-			t.Errorf("%s has the match %q, and no note says why", s, s.event.Match)
+	var all []seenCall
+	for _, r := range j.ranks {
+		// Before 2.26 the only count is one that stands still while a graph exists.
+		excused := j.Options.Graphs && !build.AtLeast(26) && r.excusesMatches()
+		for _, s := range r.pair(t, r.truth.Of(testbed.KindCollective), r.events.of("collective")) {
+			if len(s.event.Match) != 16 && j.canBeMatched(r, s.call, build) && !excused {
+				t.Errorf("%s has the match %q, and no note says why", s, s.event.Match)
+			}
+			all = append(all, s)
 		}
+	}
+	for _, s := range all {
 		exact := build.tells(26) && s.call.Seq != nil
 		s.expect(t, "match_inferred", s.event.MatchInferred, s.event.Match != "" && !exact)
 	}

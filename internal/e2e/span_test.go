@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,6 +25,26 @@ func (s seenCall) expectNoSpan(t *testing.T) {
 	s.expect(t, "timing", s.event.Timing, nil)
 	s.expect(t, "start_ns", s.event.Start, nil)
 	s.expect(t, "duration_ns", s.event.Duration, nil)
+}
+
+// probeSlack allows for the time from a call's line in the log to its probe.
+const probeSlack = int64(50 * time.Microsecond)
+
+// wasOvertaken reports the one documented case in which a bound may end too early: a launch took
+// over a millisecond, and meanwhile another thread began a call that waits for its stream.
+func (r tracedRank) wasOvertaken(e event) bool {
+	for _, launch := range r.truth.Calls {
+		if launch.TID != e.TID || !isWithinCall(e.Time, launch) {
+			continue
+		}
+		for _, wait := range r.truth.Of(testbed.KindWait, testbed.KindEventRecord, testbed.KindQuery, testbed.KindCopy) {
+			covers := wait.DeviceStream() == launch.DeviceStream() || wait.Kind == testbed.KindWait && !strings.Contains(wait.API, "Stream")
+			if covers && wait.TID != launch.TID && wait.Before < launch.After && wait.Before > e.Time+int64(time.Millisecond)-probeSlack {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // checkSpansHoldTheTruth relies on the job waiting for all its kernels.
@@ -44,7 +65,7 @@ func checkSpansHoldTheTruth(t *testing.T, j tracedJob) {
 			}
 			start, end := w.offBy()
 			switch {
-			case e.Timing == "bound" && e.Error == nil && start <= clockSlack && end >= -clockSlack:
+			case e.Timing == "bound" && e.Error == nil && start <= clockSlack && (end >= -clockSlack || r.wasOvertaken(e)):
 			case e.Timing == "observed" && e.Error != nil && max(start, -start, end, -end) <= *e.Error+clockSlack:
 			default:
 				t.Errorf("%s: its %s span starts %d ns and ends %d ns after the true one, with error_ns %q; it reached its stream %d ns after the call",
