@@ -55,7 +55,7 @@ func TestWrongUsageGivesStatusTwo(t *testing.T) {
 		"report":                                "name a capture",
 		"open":                                  "name a capture",
 		"open old.gtrace --ui nonsense":         "not the address",
-		"completion tcsh":                       "tcsh",
+		"completion tcsh":                       "name a shell",
 		"export old.gtrace":                     "say what to write",
 		"export old.gtrace -o new.gtrace":       "only a trace writes a capture",
 		"export old.gtrace -o csv=old.gtrace":   "is an input",

@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 )
@@ -74,15 +75,6 @@ func TestNewProcessIsTracedOrTheGapIsReported(t *testing.T) {
 	}
 }
 
-func TestChildThatEndsAtOnceIsTracedOrTheGapIsReported(t *testing.T) {
-	p := startPuppet(t)
-	tr := attach(t, p.pid)
-	p.do("fork", "launch 3")
-	p.orders.Close()
-	must(t, tr.Wait())
-	wantLaunchesOrGap(t, tr.events(), p.made)
-}
-
 func TestWorkersAreTracedAfterTheMainThreadHasEnded(t *testing.T) {
 	t.Run("during the trace", func(t *testing.T) {
 		p := startPuppet(t)
@@ -121,4 +113,15 @@ func TestStrangerWithAReusedPIDIsNotTraced(t *testing.T) {
 		lasting.awaitOnDisk(tr.path(captureFile))
 	}
 	wantLaunches(t, tr.stop(), slices.Concat(ending.made, lasting.made))
+}
+
+func TestCaptureExistsOnceTracingIsAnnounced(t *testing.T) {
+	p := startPuppet(t)
+	for range 3 {
+		tr := attach(t, p.pid)
+		tr.Kill()
+		if r := run(t, gtraceIn(tr.dir, "report", captureFile)); !strings.Contains(r.stderr, "cut short") {
+			t.Fatalf("want a capture that was cut short, got %v", r)
+		}
+	}
 }

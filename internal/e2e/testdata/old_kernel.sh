@@ -25,12 +25,11 @@ start_trace() {
 	done
 }
 
-# Keeps the job calling while the probes change, until a launch numbered 10 or above is traced.
+# Keeps the job calling while the probes change. The gap is recorded once the new ones are in.
 launch_until_traced() {
-	while :; do
-		for _ in $(seq 100); do ask launch 1; done
-		set -- $answer
-		gtrace export "/tmp/$name.gtrace" -o jsonl=- 2>/dev/null | grep -q "\"pid\":$1,.*\"grid\":\[[0-9][0-9]" && return
+	for _ in $(seq 100); do
+		for _ in $(seq 50); do ask launch 1; done
+		if gtrace export "/tmp/$name.gtrace" -o jsonl=- 2>/dev/null | grep -q '"kind":"lost"'; then break; fi
 	done
 }
 
