@@ -85,7 +85,8 @@ func TestPprofReadsTheCallsAndBytesOfTheJobsLog(t *testing.T) {
 			}
 
 			want := map[string]int64{"gpu_time": 0}
-			for _, e := range r.events.of("wait") {
+			blocks := func(e event) bool { return e.Kind == "wait" || e.Direction == "DtoH" && e.HostDuration != nil }
+			for _, e := range r.events.where(blocks) {
 				want["host_wait"] += *e.HostDuration
 			}
 			for _, e := range r.events.of("kernel").where(func(e event) bool { return e.Timing == "observed" }) {
