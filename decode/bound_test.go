@@ -61,7 +61,7 @@ func TestFailedWaitBoundsNothing(t *testing.T) {
 	s := newScript(t, record.ProcessInfo{})
 	s.launch(streamA)
 	s.hit(record.Sync, record.Fields{record.HandleStream: streamA})
-	s.returns(record.Sync, 700)
+	s.syncReturns(700)
 	all := s.decoded()
 	wantEnds(t, all, 0)
 	if status := all.of(event.KindWait)[0].Status; status != event.Some(int64(700)) {
@@ -78,7 +78,7 @@ func TestWaitDoesNotCoverWhatAnotherThreadLaunchesMeanwhile(t *testing.T) {
 	s.thread = 3
 	s.launch(streamA)
 	s.thread = 2
-	first := s.returns(record.Sync, 0)
+	first := s.syncReturns(0)
 	s.now += int64(time.Second)
 	second := s.sync(streamA)
 	wantEnds(t, s.decoded(), first, second, second)
@@ -99,7 +99,7 @@ func TestLossCancelsPairsAcrossIt(t *testing.T) {
 	s.onEvent(record.EventRecord, streamA, someEvent)
 	lastKept := s.hit(record.Sync, record.Fields{record.HandleStream: streamA})
 	s.lose(3)
-	s.returns(record.Sync, 0) // it may be the return of a later wait, for another stream
+	s.syncReturns(0) // it may be the return of a later wait, for another stream
 	s.onEvent(record.StreamWait, streamB, someEvent)
 	s.sync(streamB)
 	s.lose(3)
@@ -137,7 +137,7 @@ func TestContextWaitBoundsNothingOnSeveralGPUs(t *testing.T) {
 		s.allReduce(record.Fields{record.CommDevice: secondDevice, record.CommHandle: 0xc1})
 		s.launch(streamB)
 		s.hit(record.Sync, nil)
-		end := s.returns(record.Sync, 0)
+		end := s.syncReturns(0)
 		wantEnds(t, s.decoded(), end*int64(1-secondDevice))
 	}
 }

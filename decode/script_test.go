@@ -65,8 +65,8 @@ func (s *script) hitAs(kind record.Kind, call uint16, fields record.Fields, tail
 	return s.now
 }
 
-func (s *script) returns(kind record.Kind, status uint64) int64 {
-	return s.hitAs(record.Return, uint16(kind), record.Fields{record.ReturnStatus: status}, "")
+func (s *script) syncReturns(status uint64) int64 {
+	return s.hitAs(record.Return, uint16(record.Sync), record.Fields{record.ReturnStatus: status}, "")
 }
 
 func (s *script) launch(stream uint64) int64 {
@@ -75,7 +75,7 @@ func (s *script) launch(stream uint64) int64 {
 
 func (s *script) sync(stream uint64) int64 {
 	s.hit(record.Sync, record.Fields{record.HandleStream: stream})
-	return s.returns(record.Sync, 0)
+	return s.syncReturns(0)
 }
 
 func (s *script) onEvent(kind record.Kind, stream, event uint64) {

@@ -132,7 +132,8 @@ func (t *tracing) record(ctx context.Context) error {
 		t.captures.Published = t.announce
 	}
 	// The status line would tangle with a command's own output, or with live events.
-	if began := time.Now(); len(t.command) == 0 && !(t.exports.Live() && console.IsTerminal(os.Stdout)) {
+	shared := len(t.command) > 0 || t.exports.Live() && console.IsTerminal(os.Stdout)
+	if began := time.Now(); !shared {
 		defer t.Show(func() string {
 			status := t.session.Status()
 			return fmt.Sprintf("%s  %s  %s  %s lost", time.Since(began).Round(time.Second), processes(status.Processes),

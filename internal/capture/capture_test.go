@@ -37,13 +37,14 @@ func read(t rapid.TB, file []byte) (segments [][]byte, damage []*DamageError) {
 	}
 	for {
 		s, err := r.Next()
-		if d, ok := errors.AsType[*DamageError](err); ok {
+		switch d, damaged := errors.AsType[*DamageError](err); {
+		case damaged:
 			damage = append(damage, d)
-		} else if errors.Is(err, io.EOF) {
+		case errors.Is(err, io.EOF):
 			return segments, damage
-		} else if err != nil {
+		case err != nil:
 			t.Fatal(err)
-		} else {
+		default:
 			segments = append(segments, slices.Clone(s))
 		}
 	}

@@ -71,6 +71,12 @@ type Event struct {
 	Cost *Cost
 }
 
+// Waits reports whether the call's HostDuration is time spent waiting for the GPU. A copy to the
+// host that blocks first waits for all the work before it.
+func (e *Event) Waits() bool {
+	return e.Kind == KindWait || e.Kind == KindCopy && e.Direction == "DtoH" && e.HostDuration.OK
+}
+
 // A Process is one program image of one operating-system process. It is never changed: when
 // gtrace learns more, later events point to a new Process with the same ID.
 type Process struct {

@@ -8,6 +8,7 @@ package record
 import (
 	"encoding/binary"
 	"errors"
+	"slices"
 )
 
 // EnvelopeSize is the size of a record with no fields and no tail.
@@ -136,8 +137,7 @@ func New(e Envelope, fields Fields, tail []byte) Record {
 
 // WithTail returns a copy of the record with another tail.
 func (r Record) WithTail(tail []byte) Record {
-	fixed := len(r) - len(r.Tail())
-	out := append(r[:fixed:fixed], tail...)
+	out := slices.Concat(r[:len(r)-len(r.Tail())], tail)
 	binary.LittleEndian.PutUint32(out[offsetLength:], uint32(len(out)))
 	return out
 }

@@ -87,27 +87,21 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 	if e.Unfinished {
 		s.addUnfinished(e, p)
 	}
-	switch {
-	case e.Captured:
+	if e.Captured {
 		s.captured++
 		return
-	case e.Status.OK:
+	}
+	// A wait that fails has still waited.
+	if e.Waits() {
+		s.addWait(e, p)
+	}
+	if e.Status.OK {
 		s.failed++
-		// A wait that fails has still waited.
-		if e.Kind != event.KindWait {
-			return
-		}
+		return
 	}
 
 	switch e.Kind {
 	case event.KindWait:
-		w := s.waits.row(e.Name)
-		w.calls++
-		if e.HostDuration.OK {
-			w.timed++
-			w.nanoseconds += e.HostDuration.Value
-			p.waited = event.Some(p.waited.Value + e.HostDuration.Value)
-		}
 		return
 	case event.KindCollective:
 		s.collectives.row(collectiveKeyOf(e)).add(e, p)
@@ -156,4 +150,14 @@ func (s *Summary) keepLongestUnfinished() {
 		return descending(a.duration.Value, b.duration.Value)
 	})
 	s.unfinished = s.unfinished[:min(len(s.unfinished), maxUnfinished)]
+}
+
+func (s *Summary) addWait(e *event.Event, p *process) {
+	w := s.waits.row(e.Name)
+	w.calls++
+	if e.HostDuration.OK {
+		w.timed++
+		w.nanoseconds += e.HostDuration.Value
+		p.waited = event.Some(p.waited.Value + e.HostDuration.Value)
+	}
 }

@@ -75,7 +75,7 @@ func buildSimulator() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return cached("sim", fmt.Sprint(digest, compilerFlags, components, headers, links), func(dir string) error {
+	return Cached("sim", fmt.Sprint(digest, compilerFlags, components, headers, links), func(dir string) error {
 		if err := Need("g++", "g++"); err != nil {
 			return err
 		}

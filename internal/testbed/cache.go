@@ -37,9 +37,9 @@ func cacheDir() (string, error) {
 	return filepath.Join(dir, "gtrace"), nil
 }
 
-// cached returns the cache's folder for name and key, after fill has succeeded on it once.
+// Cached returns the cache's folder for name and key, after fill has succeeded on it once.
 // Concurrent callers wait for each other, and what an interrupted fill left is removed first.
-func cached(name, key string, fill func(dir string) error) (string, error) {
+func Cached(name, key string, fill func(dir string) error) (string, error) {
 	cache, err := cacheDir()
 	if err != nil {
 		return "", err

@@ -13,20 +13,20 @@ import (
 func TestInterruptedFillStartsAfresh(t *testing.T) {
 	t.Setenv("GTRACE_CACHE", t.TempDir())
 	interrupted := errors.New("interrupted")
-	_, err := cached("thing", "key", func(dir string) error {
+	_, err := Cached("thing", "key", func(dir string) error {
 		return errors.Join(os.WriteFile(filepath.Join(dir, "half"), nil, 0o644), interrupted)
 	})
 	if !errors.Is(err, interrupted) {
-		t.Fatalf("cached() = %v", err)
+		t.Fatalf("Cached() = %v", err)
 	}
 
 	var fills atomic.Int32
 	var callers sync.WaitGroup
 	for range 8 {
 		callers.Go(func() {
-			dir, err := cached("thing", "key", func(string) error { fills.Add(1); return nil })
+			dir, err := Cached("thing", "key", func(string) error { fills.Add(1); return nil })
 			if err != nil || exists(filepath.Join(dir, "half")) {
-				t.Errorf("cached() = %v, or kept the half-made file", err)
+				t.Errorf("Cached() = %v, or kept the half-made file", err)
 			}
 		})
 	}

@@ -15,7 +15,7 @@ import (
 // arguments return at once.
 func Conda(name string, specs ...string) (prefix string, err error) {
 	wanted := strings.Join(specs, " ")
-	prefix, err = cached(filepath.Join("conda", name), wanted, func(prefix string) error {
+	prefix, err = Cached(filepath.Join("conda", name), wanted, func(prefix string) error {
 		// The installers share one folder of downloads, and do not all lock it.
 		store := filepath.Join(filepath.Dir(prefix), ".store")
 		return locked(store+".lock", func() error { return condaCreate(prefix, store, specs) })

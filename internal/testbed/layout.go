@@ -38,7 +38,7 @@ const (
 // describe returns a folder that holds the library's layoutFile and symbolsFile.
 func (n NCCL) describe() (string, error) {
 	key := fmt.Sprint(n.original, simulatedTypes, runtimeFunction, kernelStub)
-	dir, err := cached("layout-"+n.Version, key, func(dir string) error {
+	dir, err := Cached("layout-"+n.Version, key, func(dir string) error {
 		library, err := elf.Open(n.original)
 		if err != nil {
 			return err

@@ -103,7 +103,7 @@ func (n NCCL) Stripped() (NCCL, error) {
 		return NCCL{}, err
 	}
 	name := filepath.Base(n.original)
-	dir, err := cached("stripped-"+n.Version, n.original, func(dir string) error {
+	dir, err := Cached("stripped-"+n.Version, n.original, func(dir string) error {
 		return run(exec.Command("strip", "--strip-all", "-o", filepath.Join(dir, name), n.original))
 	})
 	if err != nil {

@@ -79,7 +79,7 @@ func (w *Writer) addCall(e *event.Event) {
 	if e.Kind != event.KindFree && !e.Status.OK {
 		values[size] += int64(e.Bytes.Value)
 	}
-	if e.Kind == event.KindWait {
+	if e.Waits() {
 		values[hostWait] += e.HostDuration.Value
 	}
 	if t := e.Span.Timing; t == event.Device || t == event.Observed {

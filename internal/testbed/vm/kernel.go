@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"runtime"
+
+	"github.com/gtrace/gtrace/internal/testbed"
 )
 
 // ErrNoKernel says that this machine's package lists do not offer the kernel.
@@ -19,35 +20,18 @@ var imagePackage = regexp.MustCompile(`linux-image-6\.1\.[\d.-]+-cloud-amd64`)
 // DebianKernel returns the path of Debian 12's Linux 6.1, which has no uprobe_multi. The first call
 // downloads it into the test bed's cache.
 func DebianKernel() (string, error) {
-	cache, err := cacheDir()
-	if err != nil {
-		return "", err
-	}
-	kernel := filepath.Join(cache, "vmlinuz-6.1")
-	if _, err := os.Stat(kernel); err == nil {
-		return kernel, nil
-	}
-	name, err := findPackage()
-	if err != nil {
-		return "", err
-	}
-	if err := download(name, kernel); err != nil {
-		return "", fmt.Errorf("get %s: %w; apt-get update may cure that", name, err)
-	}
-	return kernel, nil
-}
-
-func cacheDir() (dir string, err error) {
-	if dir = os.Getenv("GTRACE_CACHE"); dir == "" {
-		if dir, err = os.UserCacheDir(); err != nil {
-			return "", fmt.Errorf("find a cache folder: %w; set GTRACE_CACHE", err)
+	dir, err := testbed.Cached("linux", "6.1", func(dir string) error {
+		name, err := findPackage()
+		if err != nil {
+			return err
 		}
-		dir = filepath.Join(dir, "gtrace")
-	}
-	if dir, err = filepath.Abs(dir); err != nil {
-		return "", err
-	}
-	return dir, os.MkdirAll(dir, 0o755)
+		const script = `apt-get download -qq "$0" && dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && mv boot/vmlinuz-* vmlinuz && rm -r boot ./*.deb`
+		if err := shell(dir, script, name); err != nil {
+			return fmt.Errorf("get %s: %w; apt-get update may cure that", name, err)
+		}
+		return nil
+	})
+	return filepath.Join(dir, "vmlinuz"), err
 }
 
 // findPackage names the current build, since Debian withdraws older ones.
@@ -65,16 +49,6 @@ func findPackage() (string, error) {
 		return "", ErrNoKernel
 	}
 	return string(name), nil
-}
-
-func download(name, kernel string) error {
-	dir, err := os.MkdirTemp(filepath.Dir(kernel), "download-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	const script = `apt-get download -qq "$0" && dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && mv boot/vmlinuz-* "$1"`
-	return shell(dir, script, name, kernel)
 }
 
 // shell runs a script in a folder, and shows its output only in an error.

@@ -1,6 +1,7 @@
 package kernel
 
 import (
+	"errors"
 	"runtime"
 	"sync"
 	"syscall"
@@ -45,7 +46,7 @@ func tryReturnCall(filter *unix.SockFprog) (status unix.WaitStatus, err error) {
 	if errno != 0 {
 		return 0, errno
 	}
-	for err = unix.EINTR; err == unix.EINTR; { //nolint:errorlint // Wait4 returns a bare errno
+	for err = unix.EINTR; errors.Is(err, unix.EINTR); {
 		_, err = unix.Wait4(int(child), &status, 0, nil)
 	}
 	return status, err
