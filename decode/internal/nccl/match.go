@@ -42,7 +42,7 @@ type order struct {
 	seen  map[route]uint64
 }
 
-// A route is a type of collective, or the two ends of a transfer.
+// A route is a type of collective, or one side of a transfer with both its ends.
 type route struct {
 	function record.NCCLFunction
 	from, to int
@@ -61,13 +61,17 @@ func (o *order) match(c *call) {
 	case c.function == record.Send:
 		r = route{record.Send, c.comm.Rank.Value, details.Peer.Value}
 	case c.function == record.Recv:
-		r = route{record.Send, details.Peer.Value, c.comm.Rank.Value}
+		r = route{record.Recv, details.Peer.Value, c.comm.Rank.Value}
 	}
 	if o.seen == nil {
 		o.seen = map[route]uint64{}
 	}
 	o.seen[r]++
-	details.Match, details.Inferred = key(o.since, uint64(r.function), uint64(r.from), uint64(r.to), o.seen[r], c.event.Bytes.Value), true
+	shared := r.function
+	if shared == record.Recv {
+		shared = record.Send
+	}
+	details.Match, details.Inferred = key(o.since, uint64(shared), uint64(r.from), uint64(r.to), o.seen[r], c.event.Bytes.Value), true
 }
 
 func key(parts ...uint64) uint64 {

@@ -46,8 +46,8 @@ func (b *batch) admits(s *event.Span) bool {
 	return s.Batch != 0 && s.Batch == b.id
 }
 
-func (b *batch) begin(e *event.Event, flow uint64) {
-	b.timing, b.id, b.firstLaunch, b.flow = e.Span.Timing, e.Span.Batch, e.Time, flow
+func (b *batch) begin(e *event.Event) {
+	b.timing, b.id = e.Span.Timing, e.Span.Batch
 	b.start, b.end = extent(e)
 	if b.nameIndex == nil {
 		b.nameIndex = map[string]int{}

@@ -35,11 +35,15 @@ func (w *Writer) drawStreamWork(p *process, e *event.Event) {
 
 	w.enc.args.set(e, &shownByTrack)
 	if e.Span.Timing == event.Untimed || e.Span.Timing == event.Bound {
-		// An arrow ends where its slice starts, so only the first launch can have one.
+		// An arrow ends where its slice starts, so only the earliest launch can have one. A flow
+		// that a still earlier launch replaces has no end, and is not drawn.
 		var flow uint64
 		if s.pending.empty() {
+			s.pending.begin(e)
+		}
+		if s.pending.empty() || e.Time < s.pending.firstLaunch {
 			flow = w.newLaunchFlow(e)
-			s.pending.begin(e, flow)
+			s.pending.firstLaunch, s.pending.flow = e.Time, flow
 		}
 		s.pending.add(e)
 		w.drawCall(p, e, flow)
