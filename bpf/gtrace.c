@@ -67,16 +67,16 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
                                  struct envelope *envelope) {
   if (!recording)
     return 0;
-  hit->ids = current_ids();
-  hit->process = process_of(hit->ids);
-  // The cookie holds a handle and a row. The probes of a program that exec has replaced take a
-  // while to close, and must not count beside those of the new one.
   __u64 cookie = bpf_get_attach_cookie(context);
-  if (!hit->process || hit->process->replaced || hit->process->handle != cookie >> 32)
+  __u32 handle = cookie >> 32, slot = (__u16)(cookie >> 16), row = (__u16)cookie;
+  hit->ids = current_ids();
+  hit->process = bpf_map_lookup_elem(&processes, &slot);
+  hit->row = bpf_map_lookup_elem(&rows, &row);
+  if (!hit->process || !hit->row)
     return 0;
-  __u32 index = cookie;
-  hit->row = bpf_map_lookup_elem(&rows, &index);
-  if (!hit->row)
+  // The probes of a program that has ended take a while to close, and its slot may be another's.
+  if (hit->process->handle != handle || hit->process->pid != hit->ids >> 32 ||
+      hit->process->replaced)
     return 0;
   __sync_fetch_and_add(&hit->process->hits, 1);
   if (hit->row->flags & ROW_STEPPED)

@@ -4,20 +4,31 @@
 #include "kernel.h"
 
 struct process {
+  __u32 pid;
   __u32 handle;
-  __u32 replaced; // by exec: the handle's names and layouts no longer apply
+  __u64 replaced; // by exec: the handle's names and layouts no longer apply
   __u64 hits;
   __u64 stepped_hits;
   __u64 lost;
   __u64 lost_reported;
 };
 
+enum { MAX_PROCESSES = 8192 };
+
+// A probe's cookie gives its process's slot, which spares every hit a hash look-up.
 struct {
-  __uint(type, BPF_MAP_TYPE_HASH);
-  __uint(max_entries, 8192);
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, MAX_PROCESSES);
   __type(key, __u32);
   __type(value, struct process);
 } processes SEC(".maps");
+
+struct {
+  __uint(type, BPF_MAP_TYPE_HASH);
+  __uint(max_entries, MAX_PROCESSES);
+  __type(key, __u32);
+  __type(value, __u32);
+} slot_of_pid SEC(".maps");
 
 // gtrace's pid namespace, as find_namespace saw it.
 __u32 namespace_level;
@@ -47,11 +58,6 @@ static __always_inline __u64 current_ids(void) {
   return (__u64)visible_id(BPF_CORE_READ(task, group_leader)) << 32 | visible_id(task);
 }
 
-static __always_inline struct process *process_of(__u64 ids) {
-  __u32 pid = ids >> 32;
-  return bpf_map_lookup_elem(&processes, &pid);
-}
-
 // gtrace runs this once, on a thread of its own.
 SEC("raw_tp")
 
@@ -68,7 +74,9 @@ int find_namespace(void *context) {
 SEC("raw_tp/sched_process_exec")
 
 int on_exec(void *context) {
-  struct process *process = process_of(current_ids());
+  __u32 pid = current_ids() >> 32;
+  const __u32 *slot = bpf_map_lookup_elem(&slot_of_pid, &pid);
+  struct process *process = slot ? bpf_map_lookup_elem(&processes, slot) : 0;
   if (process)
     process->replaced = 1;
   return 0;

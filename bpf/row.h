@@ -8,7 +8,7 @@
 enum {
   MAX_VALUES = 20,
   MAX_STEPS = 24,
-  WINDOW_SIZE = 64,
+  WINDOW_SIZE = 128,
 };
 
 // A scratch holds a record while it is made. Steps address it by byte offset.
@@ -26,6 +26,7 @@ struct step {
   __u32 constant;
   __s32 displacement; // the window is read from (the word at base) + displacement
   __u16 base;
+  __u16 guard; // and only if the word at guard is not 0
   __u16 from;
   __u8 read_size; // 0 keeps the window
   __u8 to;
@@ -76,7 +77,7 @@ static __always_inline int fill_window(struct scratch *scratch, const struct ste
   __u64 size = step->read_size;
   barrier_var(size);
   // A null pointer would cost the job a page fault.
-  if (!base || size > WINDOW_SIZE)
+  if (!base || !word_at(scratch, step->guard) || size > WINDOW_SIZE)
     return 0;
   return !bpf_probe_read_user(scratch->window, size, (void *)(base + step->displacement));
 }

@@ -63,7 +63,6 @@ func TestImplausibleCommunicatorGivesNoValues(t *testing.T) {
 	for name, fields := range map[string]record.Fields{
 		"rank past the size": {record.CommRank: 2, record.CommHash: 5},
 		"negative rank":      {record.CommRank: 0xffffffff, record.CommHash: 5},
-		"no magic word":      {record.CommMagic: 0, record.CommHash: 5},
 	} {
 		s := newScript(t, record.ProcessInfo{})
 		s.allReduce(fields)

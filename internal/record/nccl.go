@@ -24,8 +24,6 @@ const (
 // a CommCreate, which is why they start after ReturnStatus. The tail is the communicator's name.
 const (
 	CommHandle Field = ReturnStatus + 1 + iota
-	// CommMagic is present if the library starts a communicator with a magic word.
-	CommMagic
 	CommHash
 	CommRank
 	CommRanks

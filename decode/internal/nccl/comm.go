@@ -9,9 +9,7 @@ import (
 )
 
 const (
-	// commMagic is NCCL_MAGIC, which a live communicator starts with.
-	commMagic = 0x0280028002800280
-	maxRanks  = 1 << 24
+	maxRanks = 1 << 24
 	// inProgress is what a non-blocking communicator returns for a call that has begun well.
 	inProgress = 7
 )
@@ -36,8 +34,7 @@ func (d *Decoder) comm(h job.Hit) *communicator {
 	view, bus := event.Communicator{Handle: h.OrZero(record.CommHandle)}, event.Optional[uint64]{}
 	known := d.comms[view.Handle]
 	rank, ranks := h.Int(record.CommRank), h.Int(record.CommRanks)
-	magic, hasMagic := h.Get(record.CommMagic)
-	if rank.OK && ranks.OK && 0 <= rank.Value && rank.Value < ranks.Value && ranks.Value <= maxRanks && (!hasMagic || magic == commMagic) {
+	if rank.OK && ranks.OK && 0 <= rank.Value && rank.Value < ranks.Value && ranks.Value <= maxRanks {
 		view.Rank, view.Ranks, bus = rank, ranks, h.Optional(record.CommBus)
 		// A communicator that is still being set up has zeros.
 		if hash := h.OrZero(record.CommHash); hash != 0 {

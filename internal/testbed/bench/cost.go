@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"os/exec"
+	"path/filepath"
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/testbed"
@@ -37,7 +38,7 @@ type comparison struct {
 // compare alternates a traced loop with the floor, so that the machine's moods affect both alike.
 func compare(bench *testbed.Bench, loop testbed.Loop, calls int64, untraced float64) comparison {
 	empty := fastest(bench, testbed.EmptyLoop, floorCalls, 3)
-	defer attachFloor(bench).Close()
+	defer attachEmpty(bench.PID, bench.Program, testbed.EmptySymbol).Close()
 	c := comparison{added: math.Inf(1), floor: math.Inf(1)}
 	var ratios []float64
 	for range rounds {
@@ -76,21 +77,36 @@ func (s suite) launch() {
 }
 
 func (s suite) collective() {
-	const calls = 2048
 	for _, version := range []string{"2.14.3", testbed.DefaultNCCL, "2.32.3"} {
-		func() {
-			bench := must(testbed.StartAllReduceBench(must(testbed.InstallNCCL(version))))
-			defer bench.Close()
-			untraced := fastest(bench, testbed.AllReduceLoop, calls, rounds)
-			tracer := s.trace(bench.PID)
-			defer tracer.remove()
-			c := compare(bench, testbed.AllReduceLoop, calls, untraced)
-			check(tracer.Stop())
-			hits := float64(s.tally(tracer.capture()).hits) / (calls * rounds)
-			s.figure("added to ncclAllReduce in NCCL "+version, "%.0f ns, in %.1f hits", c.added, hits)
-			s.overFloor("  over the floor", c, 12)
-		}()
+		s.allReduce(must(testbed.InstallNCCL(version)))
 	}
+}
+
+func (s suite) allReduce(nccl testbed.NCCL) {
+	const calls = 2048
+	bench := must(testbed.StartAllReduceBench(nccl))
+	defer bench.Close()
+	untraced := fastest(bench, testbed.AllReduceLoop, calls, rounds)
+	tracer := s.trace(bench.PID)
+	defer tracer.remove()
+	c := compare(bench, testbed.AllReduceLoop, calls, untraced)
+	check(tracer.Stop())
+	hits := float64(s.tally(tracer.capture()).hits) / (calls * rounds)
+	s.figure("added to ncclAllReduce in NCCL "+nccl.Version, "%.0f ns, in %.1f hits", c.added, hits)
+	s.overFloor("  over the floor", c, 12)
+	if nccl.Version != testbed.DefaultNCCL {
+		return
+	}
+
+	// Each of these starts with a push.
+	for _, symbol := range []string{"ncclAllReduce", "_Z16ncclLaunchKernelP8ncclCommP14ncclKernelPlan"} {
+		defer attachEmpty(bench.PID, nccl.Path, symbol).Close()
+	}
+	for _, symbol := range []string{"cuLaunchKernelEx", "cuEventRecord", "cuStreamWaitEvent"} {
+		defer attachEmpty(bench.PID, filepath.Join(must(testbed.Simulator()), "libcuda.so.1"), symbol).Close()
+	}
+	c = compare(bench, testbed.AllReduceLoop, calls, untraced)
+	s.figure("  empty programs in the same places", "%.2fx (median round %.2fx)", c.added/c.floor, c.medianRatio)
 }
 
 // A tally is what a capture says of itself.

@@ -39,9 +39,8 @@ func peakMegabytes(state *os.ProcessState) float64 {
 	return float64(state.SysUsage().(*syscall.Rusage).Maxrss) * 1024 / 1e6
 }
 
-// attachFloor puts an empty program on the push that starts the bench's empty function, in the
-// same way that gtrace attaches.
-func attachFloor(bench *testbed.Bench) link.Link {
+// attachEmpty puts an empty program on a function's entry, in the same way that gtrace attaches.
+func attachEmpty(pid int, path, symbol string) link.Link {
 	spec := &ebpf.ProgramSpec{Type: ebpf.Kprobe, Instructions: asm.Instructions{asm.Mov.Imm(asm.R0, 0), asm.Return()}}
 	multi := features.HaveBPFLinkUprobeMulti() == nil
 	if multi {
@@ -49,11 +48,11 @@ func attachFloor(bench *testbed.Bench) link.Link {
 	}
 	program := must(ebpf.NewProgram(spec))
 	defer program.Close()
-	file := must(link.OpenExecutable(bench.Program))
+	file := must(link.OpenExecutable(path))
 	if multi {
-		return must(file.UprobeMulti([]string{testbed.EmptySymbol}, program, &link.UprobeMultiOptions{PID: uint32(bench.PID)}))
+		return must(file.UprobeMulti([]string{symbol}, program, &link.UprobeMultiOptions{PID: uint32(pid)}))
 	}
-	return must(file.Uprobe(testbed.EmptySymbol, program, &link.UprobeOptions{PID: bench.PID}))
+	return must(file.Uprobe(symbol, program, &link.UprobeOptions{PID: pid}))
 }
 
 // startBpftrace has bpftrace print the fields of gtrace's launch record. It returns once the calls

@@ -28,17 +28,9 @@ func (links Links) Close() {
 // sites are the places of one program in one file, and their rows.
 type sites struct{ offsets, cookies []uint64 }
 
-func (s *sites) add(p library.Probe, handle, row uint32) {
-	s.offsets, s.cookies = append(s.offsets, p.Offset()), append(s.cookies, uint64(handle)<<32|uint64(row))
-}
-
-// A Process is one program image, and how it may be probed.
-type Process struct {
-	PID int
-	// Handle goes into its records, and is never given to another.
-	Handle uint32
-	// Returns is false if it must get no return probes. Calls that have nothing else are left out.
-	Returns bool
+func (s *sites) add(p library.Probe, in Process, row uint32) {
+	s.offsets = append(s.offsets, p.Offset())
+	s.cookies = append(s.cookies, uint64(in.Handle)<<32|uint64(in.slot)<<16|uint64(row))
 }
 
 // Attach puts probes on a file, for one process alone. It is safe for concurrent use.
@@ -50,14 +42,14 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 			if err != nil {
 				return nil, err
 			}
-			exits.add(probe, process.Handle, row)
+			exits.add(probe, process, row)
 		}
 		if probe.Entry != nil || process.Returns {
 			row, err := p.rows.entryRow(probe)
 			if err != nil {
 				return nil, err
 			}
-			entries.add(probe, process.Handle, row)
+			entries.add(probe, process, row)
 		}
 	}
 	executable, err := link.OpenExecutable(pathOf(file))

@@ -36,11 +36,16 @@ func (p *Programs) Calibrate() (Links, error) {
 	}
 	again.Close()
 
-	links, err := p.Attach(Process{PID: os.Getpid()}, file, []library.Probe{emulated, stepped})
+	self, err := p.Admit(os.Getpid(), false)
 	if err != nil {
 		return nil, err
 	}
-	return links, p.measure()
+	links, err := p.Attach(self, file, []library.Probe{emulated, stepped})
+	if err == nil {
+		err = p.measure()
+	}
+	_, dismissed := p.Dismiss(self)
+	return links, errors.Join(err, dismissed)
 }
 
 // measure records gtrace's own calls for a moment, and throws the records away.
@@ -50,11 +55,10 @@ func (p *Programs) measure() error {
 		return err
 	}
 	defer ring.Close()
-	if err = errors.Join(p.Admit(Process{PID: os.Getpid()}), p.SetRecording(true)); err == nil {
+	if err = p.SetRecording(true); err == nil {
 		p.costs = costs{emulated: fastestCall(emulatedTarget), stepped: fastestCall(steppedTarget)}
 	}
-	_, dismissed := p.Dismiss(os.Getpid())
-	err = errors.Join(err, dismissed, p.SetRecording(false))
+	err = errors.Join(err, p.SetRecording(false))
 	for ring.SetDeadline(time.Now()); err == nil && ring.AvailableBytes() > 0; {
 		_, err = ring.Read()
 	}

@@ -100,17 +100,17 @@ func (c *compiler) source(v probe.Value) (base, offset, size int) {
 	return registersAt + 8*int(pointer.Register), offset, int(hop.Size)
 }
 
-// addSteps puts pointers before what they lead to, and lets neighbours in memory share one read.
+// addSteps puts guards and pointers before what depends on them, and lets neighbours in memory share one read.
 func (c *compiler) addSteps() {
 	ordered := slices.SortedStableFunc(slices.Values(c.targets), func(a, b target) int {
-		if a.Depth != b.Depth || a.Depth == 0 {
-			return cmp.Compare(a.Depth, b.Depth)
+		if order := cmp.Or(cmp.Compare(guardOf(a.Value), guardOf(b.Value)), cmp.Compare(a.Depth, b.Depth)); order != 0 || a.Depth == 0 {
+			return order
 		}
 		aBase, aOffset, _ := c.source(a.Value)
 		bBase, bOffset, _ := c.source(b.Value)
 		return cmp.Or(cmp.Compare(aBase, bBase), cmp.Compare(aOffset, bOffset))
 	})
-	reading := -1 // the step that last filled the window
+	read := &c.row.Steps[0] // the step that last filled the window
 	for i, t := range ordered {
 		step := &c.row.Steps[i]
 		step.To, step.Constant = uint8(t.slot), t.Constant
@@ -119,16 +119,24 @@ func (c *compiler) addSteps() {
 			continue
 		}
 		base, offset, size := c.source(t.Value)
+		guard := cmp.Or(guardOf(t.Value), base)
 		// A step always picks eight bytes, and masks them afterwards.
-		if reading < 0 || int(c.row.Steps[reading].Base) != base || offset-int(c.row.Steps[reading].Displacement)+8 > windowSize {
-			reading, step.Base, step.Displacement = i, uint16(base), int32(offset)
+		if read.ReadSize == 0 || int(read.Base) != base || int(read.Guard) != guard || offset-int(read.Displacement)+8 > windowSize {
+			read, step.Base, step.Guard, step.Displacement = step, uint16(base), uint16(guard), int32(offset)
 		}
-		read := &c.row.Steps[reading]
 		within := offset - int(read.Displacement)
 		read.ReadSize = max(read.ReadSize, uint8(within+size))
 		step.From, step.Mask = uint16(windowAt+within), mask(size)
 	}
 	c.row.StepCount = uint8(len(ordered))
+}
+
+// guardOf returns where in the scratch a value's guard is, or 0.
+func guardOf(v probe.Value) int {
+	if !v.Guarded {
+		return 0
+	}
+	return valuesAt + 8*int(v.Guard)
 }
 
 func mask(size int) uint64 { return 1<<(8*size) - 1 }

@@ -65,3 +65,10 @@ func TestTooManyFieldsAreRefused(t *testing.T) {
 		t.Error("no error")
 	}
 }
+
+func TestGuardedReadComesAfterItsGuard(t *testing.T) {
+	row, err := compile(&probe.Record{Fields: probe.Fields{0: probe.Arg(0).If(1).At(8, 8), 1: probe.Arg(0).At(16, 1)}}, 0)
+	if guard, guarded := row.Steps[0], row.Steps[1]; err != nil || guard.To != 1 || guarded.ReadSize != 8 || int(guarded.Guard) != valuesAt+8 {
+		t.Errorf("steps %+v, error %v", row.Steps[:2], err)
+	}
+}

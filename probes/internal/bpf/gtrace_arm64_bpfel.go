@@ -34,8 +34,9 @@ type gtraceEnvelope struct {
 
 type gtraceProcess struct {
 	_            structs.HostLayout
+	Pid          uint32
 	Handle       uint32
-	Replaced     uint32
+	Replaced     uint64
 	Hits         uint64
 	SteppedHits  uint64
 	Lost         uint64
@@ -64,10 +65,10 @@ type gtraceRow struct {
 		Constant     uint32
 		Displacement int32
 		Base         uint16
+		Guard        uint16
 		From         uint16
 		ReadSize     uint8
 		To           uint8
-		_            [2]byte
 	}
 }
 
@@ -87,7 +88,7 @@ type gtraceScratch struct {
 	Registers gtraceRegisters
 	Envelope  gtraceEnvelope
 	Values    [20]uint64
-	Window    [64]uint8
+	Window    [128]uint8
 }
 
 // Names of all BPF objects in the ELF.
@@ -98,6 +99,7 @@ const (
 	gtraceMapProcesses        = "processes"
 	gtraceMapRing             = "ring"
 	gtraceMapRows             = "rows"
+	gtraceMapSlotOfPid        = "slot_of_pid"
 	gtraceProgFindNamespace   = "find_namespace"
 	gtraceProgOnEntry         = "on_entry"
 	gtraceProgOnExec          = "on_exec"
@@ -164,6 +166,7 @@ type gtraceMapSpecs struct {
 	Processes *ebpf.MapSpec `ebpf:"processes"`
 	Ring      *ebpf.MapSpec `ebpf:"ring"`
 	Rows      *ebpf.MapSpec `ebpf:"rows"`
+	SlotOfPid *ebpf.MapSpec `ebpf:"slot_of_pid"`
 }
 
 // gtraceVariableSpecs contains global variables before they are loaded into the kernel.
@@ -200,6 +203,7 @@ type gtraceMaps struct {
 	Processes *ebpf.Map `ebpf:"processes"`
 	Ring      *ebpf.Map `ebpf:"ring"`
 	Rows      *ebpf.Map `ebpf:"rows"`
+	SlotOfPid *ebpf.Map `ebpf:"slot_of_pid"`
 }
 
 func (m *gtraceMaps) Close() error {
@@ -208,6 +212,7 @@ func (m *gtraceMaps) Close() error {
 		m.Processes,
 		m.Ring,
 		m.Rows,
+		m.SlotOfPid,
 	)
 }
 

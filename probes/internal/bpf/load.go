@@ -25,6 +25,7 @@ type Programs struct {
 	onExec  link.Link
 	rows    *rowTable
 	costs   costs
+	slots   slotTable
 }
 
 // Load loads the programs, with a ring of this many bytes, which must be a power of two. It
@@ -126,37 +127,6 @@ func (p *Programs) SetRecording(on bool) error {
 		value = 1
 	}
 	return p.objects.Recording.Set(value)
-}
-
-// Admit lets a process's hits be recorded.
-func (p *Programs) Admit(process Process) error {
-	if err := p.objects.Processes.Put(uint32(process.PID), gtraceProcess{Handle: process.Handle}); err != nil {
-		return fmt.Errorf("add pid %d to the table of %d processes: %w", process.PID, p.objects.Processes.MaxEntries(), err)
-	}
-	return nil
-}
-
-// Replaced reports whether a process has called exec since it was admitted.
-func (p *Programs) Replaced(pid int) bool {
-	var process gtraceProcess
-	return p.objects.Processes.Lookup(uint32(pid), &process) == nil && process.Replaced != 0
-}
-
-// Counters hold what the probes have counted for one process.
-type Counters struct {
-	Hits, Lost uint64
-	// Cost is an estimate in nanoseconds, if the programs are Calibrated.
-	Cost uint64
-}
-
-// Dismiss ends what Admit began.
-func (p *Programs) Dismiss(pid int) (Counters, error) {
-	var process gtraceProcess
-	if err := p.objects.Processes.Lookup(uint32(pid), &process); err != nil {
-		return Counters{}, fmt.Errorf("read the counters of pid %d: %w", pid, err)
-	}
-	cost := (process.Hits-process.SteppedHits)*p.costs.emulated + process.SteppedHits*p.costs.stepped
-	return Counters{Hits: process.Hits, Lost: process.Lost, Cost: cost}, p.objects.Processes.Delete(uint32(pid))
 }
 
 // Close unloads the programs once their probes are closed too.

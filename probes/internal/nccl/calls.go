@@ -114,7 +114,6 @@ func (l commLayout) describe(r *probe.Record, c probe.Value) *probe.Record {
 	r.Text = c.Member(l.name)
 	maps.Copy(r.Fields, probe.Fields{
 		record.CommHandle: c,
-		record.CommMagic:  c.Member(l.magic),
 		record.CommHash:   c.Member(l.hash),
 		record.CommRank:   c.Member(l.rank),
 		record.CommRanks:  c.Member(l.ranks),
@@ -129,8 +128,13 @@ func (l commLayout) describe(r *probe.Record, c probe.Value) *probe.Record {
 // innerCalls need both a symbol table and debug information.
 func (l planLayout) innerCalls() []probe.Call {
 	c, plan, task := arg(0), arg(1), arg(0)
+	// With sequence numbers to match by, the count of operations serves only the network thread.
+	networked, counted := c.If(record.PlanUsesProxy), c
+	if l.sequence.Size != 0 {
+		counted = networked
+	}
 	// The second of each is where older releases keep the same.
-	firstOp := cmp.Or(c.Member(l.shared).Member(l.sharedOpCount), c.Member(l.opCount))
+	firstOp := cmp.Or(counted.Member(l.shared).Member(l.sharedOpCount), counted.Member(l.opCount))
 	deferred := cmp.Or(plan.Member(l.deferred), c.Member(l.graphs))
 	planned := &probe.Record{Kind: record.Plan, Link: plan.Member(l.tasks), Fields: probe.Fields{
 		record.PlanComm:           c,
@@ -144,7 +148,7 @@ func (l planLayout) innerCalls() []probe.Call {
 		record.PlanFirstOp:        firstOp,
 		record.PlanOps:            plan.Member(l.ops),
 		record.PlanUsesProxy:      plan.Member(l.usesProxy),
-		record.PlanProxyThread:    c.Member(l.proxy).Member(l.proxyThread),
+		record.PlanProxyThread:    networked.Member(l.proxy).Member(l.proxyThread),
 	}}
 	for i := range min(l.sequence.Size/8, record.SequencedFunctions) {
 		planned.Fields[record.PlanSequence+record.Field(i)] = c.At(l.sequence.Offset+8*i, 8)

@@ -7,7 +7,7 @@ import (
 
 // A commLayout says where a build keeps a communicator's identity.
 type commLayout struct {
-	magic, hash, rank, ranks, device, bus, nodes, name probe.Member
+	hash, rank, ranks, device, bus, nodes, name probe.Member
 }
 
 // A planLayout says where a build keeps what it decides about a launch.
@@ -33,7 +33,6 @@ func readDWARF(file *elffile.File) (c commLayout, p planLayout, err error) {
 			return probe.Member{}
 		}
 		c = commLayout{
-			magic:  member("ncclComm.startMagic", 8),
 			hash:   member("ncclComm.commHash", 8),
 			rank:   member("ncclComm.rank", 4),
 			ranks:  member("ncclComm.nRanks", 4),

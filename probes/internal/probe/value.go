@@ -1,6 +1,8 @@
 // Package probe is the language in which each library's table says what to probe and what to read.
 package probe
 
+import "github.com/gtrace/gtrace/internal/record"
+
 // A Register is a slot of struct registers in bpf/registers.h.
 type Register uint8
 
@@ -31,6 +33,9 @@ type Value struct {
 	Depth    int
 	Hops     [maxHops]Hop
 	Exists   bool
+	// Guard is the field that If was given, if Guarded.
+	Guard   record.Field
+	Guarded bool
 }
 
 // Values that any call has.
@@ -71,6 +76,13 @@ func (v Value) At(offset, size int) Value {
 	}
 	v.Hops[v.Depth] = Hop{Offset: int32(offset), Size: uint8(size)}
 	v.Depth++
+	return v
+}
+
+// If makes the hops from a register depend on another field of the record not being 0. It spares
+// the job reads that would say nothing.
+func (v Value) If(field record.Field) Value {
+	v.Guard, v.Guarded = field, true
 	return v
 }
 

@@ -37,7 +37,7 @@ type image struct {
 
 // examine brings a process's probes in line with what it has mapped.
 func (t *Tracker) examine(m *member) error {
-	if m.image != nil && (!m.image.space.Alive() || t.programs.Replaced(m.pid)) {
+	if m.image != nil && (!m.image.space.Alive() || t.programs.Replaced(m.image.Process)) {
 		t.retire(m)
 		m.execs++
 	}
@@ -104,13 +104,11 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	if err != nil || proc.ShareMemory(m.pid, parent) {
 		return err
 	}
-	image := &image{
-		Process: bpf.Process{PID: m.pid, Handle: t.handles.Add(1), Returns: survey.ReturnsAreSafe(m.pid)},
-		space:   addresses, attached: map[*library.Library]bpf.Links{},
-	}
-	if err := t.programs.Admit(image.Process); err != nil {
+	process, err := t.programs.Admit(m.pid, survey.ReturnsAreSafe(m.pid))
+	if err != nil {
 		return err
 	}
+	image := &image{Process: process, space: addresses, attached: map[*library.Library]bpf.Links{}}
 	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
 	t.recorder.Add(image.Handle, info, addresses)
 	m.image = image
@@ -170,7 +168,7 @@ func (t *Tracker) retire(m *member) {
 		t.gap(m.image, since, mainThreadEnded)
 	}
 	fields := record.Fields{}
-	if counters, err := t.programs.Dismiss(m.pid); err == nil {
+	if counters, err := t.programs.Dismiss(m.image.Process); err == nil {
 		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost
 		if t.programs.Calibrated() {
 			fields[record.DetachCost] = counters.Cost

@@ -42,7 +42,6 @@ type Tracker struct {
 	// recording says that a library which has no probes yet is a gap in the trace.
 	recording bool
 
-	handles atomic.Uint32
 	traced  atomic.Int64
 	closing sync.WaitGroup
 }
