@@ -6,9 +6,9 @@
 #include "registers.h"
 
 enum {
-  MAX_VALUES = 20,
+  MAX_VALUES = 19,
   MAX_STEPS = 24,
-  WINDOW_SIZE = 128,
+  WINDOW_SIZE = 112, // with the rest, as much as the 512 bytes of stack allow on older kernels
 };
 
 // A scratch holds a record while it is made. Steps address it by byte offset.

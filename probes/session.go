@@ -14,6 +14,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
@@ -82,7 +84,7 @@ func ringSize(bytes int) int {
 func loadPrograms(ringSize int) (*bpf.Programs, error) {
 	programs, err := bpf.Load(ringSize)
 	switch {
-	case !errors.Is(err, os.ErrPermission):
+	case !errors.Is(err, unix.EPERM): // the verifier says EACCES
 		return programs, err
 	case os.Geteuid() != 0:
 		return nil, errors.New("tracing needs root: run gtrace with sudo")

@@ -87,8 +87,8 @@ type gtraceScratch struct {
 	_         structs.HostLayout
 	Registers gtraceRegisters
 	Envelope  gtraceEnvelope
-	Values    [20]uint64
-	Window    [128]uint8
+	Values    [19]uint64
+	Window    [112]uint8
 }
 
 // Names of all BPF objects in the ELF.
