@@ -1,17 +1,20 @@
 BINARY ?= gtrace
+PREFIX ?= /usr/local
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 # Packages run one at a time, since their jobs would otherwise compete for the same cores.
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
-C_FILES = $(shell git ls-files '*.c' '*.cc' '*.h')
 
-.PHONY: build demo test test-matrix bench lint generate check-generated clean
+.PHONY: build install demo test test-matrix bench lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
 
+install:
+	install -D -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/gtrace
+
 demo: build
-	go run ./internal/testbed/demo -gtrace $(BINARY) -dir demo
+	go run ./internal/testbed/demo -gtrace $(abspath $(BINARY)) -dir demo
 
 test:
 	$(GO_TEST) ./...
@@ -28,7 +31,7 @@ lint:
 	GOARCH=arm64 go vet ./...
 	GOOS=darwin go vet ./cmd/... ./decode/... ./export/...
 	$(TOOL) golangci-lint run ./...
-	$(TOOL) clang-format-19 --dry-run --Werror $(C_FILES)
+	git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 $(TOOL) clang-format-19 --dry-run --Werror
 	go mod tidy -diff
 
 generate:

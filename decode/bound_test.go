@@ -179,3 +179,17 @@ func TestLaunchOnItsWayDoesNotHoldBackTheWaitersOwnWork(t *testing.T) {
 	second := s.sync(streamA)
 	wantEnds(t, s.decoded(), second, first)
 }
+
+func TestLossDuringAGraphsCaptureGivesNoSpanToWhatMayNotHaveRun(t *testing.T) {
+	s := newScript(t, record.ProcessInfo{})
+	s.hit(record.CaptureBegin, record.Fields{record.HandleStream: streamA})
+	s.lose(1)
+	s.launch(streamA)
+	s.sync(streamA)
+	s.launch(streamA)
+	end := s.sync(streamA)
+	all := s.decoded()
+	if wantEnds(t, all, 0, end); all.of(event.KindKernel)[0].Captured {
+		t.Error("the first kernel is said not to have run")
+	}
+}

@@ -3,6 +3,39 @@ package decode
 import "github.com/gtrace/gtrace/internal/event"
 
 // An Event is one thing that a traced job did, or one thing that gtrace has to say about the
-// trace. Its fields are those of the JSON Lines format, and Kind.String gives its kind's name
-// there. What is not known is the zero value.
+// trace. Its fields are those of the JSON Lines format. What is not known is the zero value: an
+// empty string, a nil pointer, or a number whose OK is false.
 type Event = event.Event
+
+// A Kind says what an Event is. Later releases add kinds.
+type Kind = event.Kind
+
+// The kinds, which docs/formats.md describes.
+const (
+	KindCollective = event.KindCollective
+	KindKernel     = event.KindKernel
+	KindGraph      = event.KindGraph
+	KindCopy       = event.KindCopy
+	KindAlloc      = event.KindAlloc
+	KindFree       = event.KindFree
+	KindWait       = event.KindWait
+	KindRange      = event.KindRange
+	KindMark       = event.KindMark
+	KindGroup      = event.KindGroup
+	KindComm       = event.KindComm
+	KindCounter    = event.KindCounter
+	KindLost       = event.KindLost
+	KindNote       = event.KindNote
+	KindProcess    = event.KindProcess
+)
+
+// Timing says where the times of an Event's Span came from.
+type Timing = event.Timing
+
+// The timings, which docs/timing.md describes.
+const (
+	Untimed  = event.Untimed
+	Bound    = event.Bound
+	Observed = event.Observed
+	Device   = event.Device
+)

@@ -21,7 +21,7 @@ func Example() {
 	events, err := decode.NewReader(capture)
 	for printed := 0; err == nil && printed < 2; {
 		var e *decode.Event
-		if e, err = events.Read(); err == nil && e.Collective != nil && e.Comm.Rank.Value == 0 {
+		if e, err = events.Read(); err == nil && e.Kind == decode.KindCollective && e.Comm.Rank.Value == 0 {
 			fmt.Println(e.Name, e.Collective.Seq.Value, e.Comm.Name, e.Span.Timing)
 			printed++
 		}

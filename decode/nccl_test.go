@@ -80,6 +80,7 @@ func TestWorldRank(t *testing.T) {
 	}{
 		{"largest communicator", nil, 5},
 		{"torchrun under Slurm", map[string]string{"RANK": "3", "SLURM_PROCID": "0"}, 3},
+		{"a pod for each node", map[string]string{"RANK": "1", "WORLD_SIZE": "2"}, 5},
 		{"a Slurm task for each GPU", map[string]string{"SLURM_PROCID": "6", "SLURM_NTASKS": "8"}, 6},
 		{"a Slurm task for each node", map[string]string{"SLURM_PROCID": "1", "SLURM_NTASKS": "2"}, 5},
 	} {

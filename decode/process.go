@@ -70,7 +70,7 @@ func (p *process) gap(r record.Record) {
 }
 
 func (p *process) cancel() {
-	p.CancelOpenCalls()
+	p.EndOpenCalls(job.Cancelled)
 	for _, l := range p.libraries[record.OfCore+1:] {
 		l.Cancel()
 	}
@@ -88,6 +88,8 @@ func (p *process) detach(r record.Record) {
 }
 
 func (p *process) end(cost *event.Cost) {
+	// Inner calls are emitted before the groups and ranges around them.
+	p.EndOpenCalls(job.Unfinished)
 	for _, l := range p.libraries[record.OfCore+1:] {
 		l.End()
 	}

@@ -65,3 +65,12 @@ func FuzzAnyRecordsDecodeWithoutPanic(f *testing.F) {
 		}
 	})
 }
+
+func TestRuntimeLaunchThatNeverReachesTheDriverIsNoted(t *testing.T) {
+	s := newScript(t, record.ProcessInfo{})
+	s.hit(record.RuntimeLaunch, nil)
+	s.hit(record.RuntimeLaunch, nil)
+	if notes := s.decoded().notes(); len(notes) != 1 || notes[0] != "launch_not_in_driver" {
+		t.Errorf("notes: %v", notes)
+	}
+}

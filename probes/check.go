@@ -13,7 +13,6 @@ import (
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/text"
-	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/space"
@@ -67,8 +66,8 @@ func checkKernel(report *strings.Builder) error {
 	} else {
 		report.WriteString("  probes         one perf event each, so detaching is slow; Linux 6.10 cures that\n")
 	}
-	if kernel.SeccompSeesReturnProbes() {
-		report.WriteString("  return probes  left out for jobs that have a seccomp filter, which would kill them\n")
+	if !survey.ReturnsAreSafe() {
+		report.WriteString("  return probes  left out, since they would kill a job that has a seccomp filter\n")
 	} else {
 		report.WriteString("  return probes  safe, also under a seccomp filter\n")
 	}
@@ -114,9 +113,8 @@ func checkProcess(files *space.Files, pid int) (entry string, traceable bool, er
 	if err := addresses.Refresh(); err != nil {
 		return "", false, err
 	}
-	modules, release := addresses.Modules()
+	targets, notes, release := survey.Targets(addresses)
 	defer release()
-	targets, notes := survey.Targets(modules)
 
 	var lines strings.Builder
 	for _, target := range targets {
@@ -128,7 +126,7 @@ func checkProcess(files *space.Files, pid int) (entry string, traceable bool, er
 	if len(targets) > 0 && !survey.HasDriver(targets) {
 		notes = append(notes, record.NoteInfo{Message: "the CUDA driver is not loaded, so there is no GPU work yet; it is traced when it loads"})
 	}
-	if len(targets) > 0 && !survey.ReturnsAreSafe(pid) {
+	if len(targets) > 0 && !survey.ReturnsAreSafe() {
 		notes = append(notes, survey.NoReturns)
 	}
 	for _, note := range notes {
@@ -146,7 +144,7 @@ func describeTarget(out io.Writer, target survey.Target, probes []library.Probe)
 		}
 	}
 	if len(stepped) > 0 {
-		detail += fmt.Sprintf(", %d of them slow to probe (%s)", len(stepped), text.Truncate(strings.Join(stepped, ", "), 50))
+		detail += fmt.Sprintf(", %d of them slow to probe (such as %s)", len(stepped), stepped[0])
 	}
 	if target.Library.Detail != "" {
 		detail = target.Library.Detail + "; " + detail

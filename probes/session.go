@@ -121,7 +121,11 @@ func noLibraryError(roots []int) error {
 // Record writes a capture to out, until ctx is done or the last traced process has ended. It may
 // be called once. While out blocks, the ring fills and records are lost.
 func (s *Session) Record(ctx context.Context, out io.Writer) error {
-	defer context.AfterFunc(ctx, s.tracker.Interrupt)()
+	defer context.AfterFunc(ctx, func() {
+		// The tracker may be held up by a slow file. A failure here shows again below.
+		_ = s.programs.SetRecording(false)
+		s.tracker.Interrupt()
+	})()
 	var trackError error
 	stopped := make(chan struct{})
 	go func() {
@@ -137,15 +141,18 @@ func (s *Session) Record(ctx context.Context, out io.Writer) error {
 
 // Status is how far a Session has got.
 type Status struct {
-	// Processes counts those that have probes now.
-	Processes int
+	// Processes counts those that have probes now, and Failures the times that one could not be
+	// given all of them. The capture has a note for each.
+	Processes, Failures int
 	// Records have been kept, and Lost did not fit in the ring.
 	Records, Lost uint64
 }
 
 // Status may be called at any time before Close, from any goroutine.
 func (s *Session) Status() Status {
-	return Status{Processes: s.tracker.Traced(), Records: s.recorder.Records(), Lost: s.recorder.Lost()}
+	return Status{
+		Processes: s.tracker.Traced(), Failures: s.tracker.Failures(), Records: s.recorder.Records(), Lost: s.recorder.Lost(),
+	}
 }
 
 // Close waits until every probe is out. Record has begun that, so a caller that has other work can

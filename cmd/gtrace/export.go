@@ -41,7 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			if slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Format == output.Capture }) {
-				return usagef("only a trace writes a capture: keep several in one folder to merge them, and export to another format")
+				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl or csv")
 			}
 			set, err := output.Open(specs)
 			if err != nil {
@@ -89,9 +89,9 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 	for _, file := range files {
 		switch file.Format {
 		case export.Perfetto:
-			a.Log.Info().Msgf("Wrote %s: see it with gtrace open", file.Path)
+			a.Log.Info().Msgf("Wrote the timeline: gtrace open %s", file.Path)
 		case export.Pprof:
-			a.Log.Info().Msgf("Wrote %s: see it with go tool pprof", file.Path)
+			a.Log.Info().Msgf("Wrote the profile:  go tool pprof %s", file.Path)
 		default:
 			a.Log.Info().Msgf("Wrote %s", file.Path)
 		}

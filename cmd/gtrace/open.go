@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,8 +31,11 @@ func (a *app) openCommand() *cobra.Command {
 			if err := in.find(arguments); err != nil {
 				return err
 			}
+			if len(in.paths) > 1 && slices.ContainsFunc(in.paths, input.IsPerfetto) {
+				return usagef("Perfetto traces cannot be merged: name one of them, or their captures")
+			}
 			ctx, _ := interrupts()
-			if options.Path = in.paths[0]; len(in.paths) > 1 || !input.IsPerfetto(options.Path) {
+			if options.Path = in.paths[0]; !input.IsPerfetto(options.Path) {
 				folder, err := os.MkdirTemp("", "gtrace-")
 				if err != nil {
 					return fmt.Errorf("make a temporary folder: %w", err)

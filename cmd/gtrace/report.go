@@ -28,10 +28,19 @@ func (a *app) reportCommand() *cobra.Command {
 			if asJSON {
 				return s.WriteJSON(os.Stdout)
 			}
-			return s.WriteText(os.Stdout, console.Width(os.Stdout))
+			return printSummary(s, os.Stdout, 0)
 		},
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object, with findings")
 	in.addTo(command)
 	return command
+}
+
+// printSummary leaves room on a terminal for some lines after it, and for the prompt.
+func printSummary(s *summary.Summary, out *os.File, linesAfter int) error {
+	width, height := console.Size(out)
+	if height > 0 {
+		height = max(height-linesAfter-1, 1)
+	}
+	return s.WriteText(out, width, height)
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -42,10 +43,7 @@ func (a *app) traceCommand() *cobra.Command {
 			if err := request.checkTarget(); err != nil {
 				return err
 			}
-			if outputs == nil {
-				outputs = output.Defaults(time.Now())
-			}
-			if request.outputs, err = parseOutputs(outputs, nil); err != nil {
+			if request.outputs, err = parseOutputs(withDefaults(outputs), nil); err != nil {
 				return err
 			}
 			return a.trace(request)
@@ -60,6 +58,22 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	noCompletions(command, "pid", "duration", "buffer")
 	return command
+}
+
+// withDefaults puts the default outputs in the place of a folder, or here if nothing is named.
+func withDefaults(flags []string) (all []string) {
+	if flags == nil {
+		flags = []string{"."}
+	}
+	for _, flag := range flags {
+		_, noFormat := output.Parse(flag)
+		if info, err := os.Stat(flag); noFormat != nil && err == nil && info.IsDir() {
+			all = append(all, output.Defaults(flag, time.Now())...)
+		} else {
+			all = append(all, flag)
+		}
+	}
+	return all
 }
 
 func (r traceRequest) checkTarget() error {

@@ -118,7 +118,9 @@ func (t *tracing) run(recording, exporting context.Context) error {
 		hide()
 	}
 	if err := cmp.Or(recordError, decodeError); err != nil {
-		if kept := t.captures.Paths(); len(kept) > 0 {
+		if kept := t.captures.Paths(); len(kept) > 0 && recordError == nil {
+			return fmt.Errorf("%w; the capture is whole: see gtrace report %s, and gtrace export", err, kept[0])
+		} else if len(kept) > 0 {
 			return fmt.Errorf("%w; gtrace export can read what reached %s", err, kept[0])
 		}
 		return err
@@ -140,7 +142,11 @@ func (t *tracing) record(ctx context.Context) error {
 				text.Plural(status.Records, "record"), text.Count(status.Lost))
 		})()
 	}
-	return t.session.Record(ctx, t.captures)
+	err := t.session.Record(ctx, t.captures)
+	if err == nil && ctx.Err() == nil {
+		t.Log.Info().Msg("The job has ended")
+	}
+	return err
 }
 
 func (t *tracing) announce() {
@@ -152,6 +158,9 @@ func (t *tracing) announce() {
 		until = "for " + time.Duration(t.duration).String()
 	}
 	t.Log.Info().Msgf("Tracing %s %s", what, until)
+	if failures := t.session.Status().Failures; failures > 0 {
+		t.Log.Warn().Msgf("%s could not be given all their probes: gtrace check says why", processes(failures))
+	}
 }
 
 func processes(n int) string {
@@ -181,7 +190,7 @@ func (t *tracing) finish() error {
 	if slices.ContainsFunc(t.outputs, output.Spec.IsStdout) {
 		out = os.Stderr
 	}
-	summaryError := t.summary.WriteText(out, console.Width(out))
+	summaryError := printSummary(t.summary, out, len(captures)+len(files))
 	t.listFiles(captures, files)
 	t.warnIfLarge(files, captures)
 	return cmp.Or(captureError, exportError, summaryError)

@@ -23,8 +23,8 @@ const (
 	maxSegmentSize = 16 << 20
 )
 
-// MagicSize is how many of a file's first bytes HasMagic needs.
-const MagicSize = len(fileMagic)
+// IdentitySize is how many of its first bytes tell a capture from any other.
+const IdentitySize = fileHeaderSize + segmentHeaderSize
 
 // HasMagic reports whether a file that starts with these bytes is a capture.
 func HasMagic(start []byte) bool { return bytes.HasPrefix(start, []byte(fileMagic)) }

@@ -50,7 +50,7 @@ func NewReader(in io.Reader) (*Reader, error) {
 	if err != nil || !HasMagic(header) {
 		return nil, ErrNotCapture
 	}
-	if version := binary.LittleEndian.Uint32(header[MagicSize:]); version > Version {
+	if version := binary.LittleEndian.Uint32(header[len(fileMagic):]); version > Version {
 		return nil, fmt.Errorf("the capture has format %d and this gtrace reads up to %d: use a newer gtrace",
 			version, Version)
 	}

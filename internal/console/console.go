@@ -2,6 +2,7 @@
 package console
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strings"
@@ -52,7 +53,8 @@ func (c *Console) draw(line string) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	if c.drawn || line != "" {
-		fmt.Fprint(c.out, eraseLine, text.Truncate(line, Width(c.out)-1))
+		width, _ := Size(c.out)
+		fmt.Fprint(c.out, eraseLine, text.Truncate(line, cmp.Or(width, 80)-1))
 	}
 	c.drawn = line != ""
 }
@@ -100,10 +102,8 @@ func (c *Console) ShowProgress(label string, progress func() (done, total int64)
 // IsTerminal reports whether a file is a terminal.
 func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// Width returns a terminal's columns, or a width that suits a file.
-func Width(f *os.File) int {
-	if width, _, err := term.GetSize(int(f.Fd())); err == nil && width > 0 {
-		return width
-	}
-	return 100
+// Size returns a terminal's columns and lines, or zeros for any other file.
+func Size(f *os.File) (width, height int) {
+	width, height, _ = term.GetSize(int(f.Fd()))
+	return width, height
 }

@@ -111,3 +111,11 @@ func TestReportSummarisesAllRanks(t *testing.T) {
 		t.Errorf("want no findings, and both hosts' launches and waits:\n%s", object)
 	}
 }
+
+func TestCopiesOfACaptureCountOnceAndTheLongestIsRead(t *testing.T) {
+	dir, whole := t.TempDir(), contentOf(t, sampleCapture(t, 0))
+	putFile(t, dir, "a.gtrace", whole[:len(whole)/2])
+	putFile(t, dir, "b.gtrace", whole)
+	putFile(t, dir, "c.gtrace", whole)
+	wantNumbers(t, exportedEvents(t, dir), 0, numbersFrom(1, sampleLaunches))
+}

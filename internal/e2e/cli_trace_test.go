@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -134,5 +135,13 @@ func TestCheckDescribesAJobAndAttachesNothing(t *testing.T) {
 	}
 	if names := namesIn(t, dir); names != nil {
 		t.Errorf("check wrote %q", names)
+	}
+}
+
+func TestTracesThatStartTogetherIntoOneFolderKeepTheirOwnFiles(t *testing.T) {
+	p, dir := startPuppet(t), t.TempDir()
+	runWell(t, exec.Command("sh", "-c", `"$0" "$@" & "$0" "$@" && wait $!`, gtrace, "-p", p.pidText(), "-d", "1ms", "-o", dir))
+	if names := namesIn(t, dir); len(names) != 6 {
+		t.Errorf("wrote %q", names)
 	}
 }

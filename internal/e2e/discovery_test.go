@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/gtrace/gtrace/internal/testbed"
@@ -155,4 +156,19 @@ func TestCorruptFilesInTheJobDoNotHideItsLibrary(t *testing.T) {
 	if all := wantAllTraced(t, p); len(notesNamed(all, "unreadable_file")) == 0 {
 		t.Errorf("no note names a corrupt file: %q", remarksIn(all))
 	}
+}
+
+// Without the right to override modes, root is as it is on a file system that distrusts it.
+func TestFileThatRootCannotOpenDoesNotHideTheLibrary(t *testing.T) {
+	p := startPuppet(t)
+	private := putFile(t, t.TempDir(), "private.so", contentOf(t, caseFile(t, "libbundle.so")))
+	p.do("map " + private)
+	must(t, os.Chmod(private, 0))
+	command := exec.Command("setpriv", "--bounding-set=-dac_override,-dac_read_search", gtrace, "-p", p.pidText(), "-o", eventsFile)
+	command.Dir = t.TempDir()
+	tr := startTraceWith(t, command)
+	p.do("launch 3")
+	all := tr.stop()
+	wantLaunches(t, all, p.made)
+	wantPhrases(t, strings.Join(remarksIn(all), "\n"), "private.so cannot be read (permission denied)")
 }

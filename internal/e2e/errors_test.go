@@ -57,7 +57,7 @@ func TestWrongUsageGivesStatusTwo(t *testing.T) {
 		"open old.gtrace --ui nonsense":         "not the address",
 		"completion tcsh":                       "name a shell",
 		"export old.gtrace":                     "say what to write",
-		"export old.gtrace -o new.gtrace":       "only a trace writes a capture",
+		"export old.gtrace -o new.gtrace":       "export cannot write a capture",
 		"export old.gtrace -o csv=old.gtrace":   "is an input",
 		"export . -o csv=./old.gtrace":          "is an input",
 		"export . -o old.jsonl --ranks 3-1":     "no rank",

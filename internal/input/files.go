@@ -3,26 +3,31 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/capture"
 )
 
-// Find returns the captures among these files and folders, each once. A folder's are found by their
-// content, at any depth. The name - stands for standard input.
+// Find returns the captures among these files and folders. Of copies, it takes the longest.
+// A folder's are found by their content, at any depth. The name - stands for standard input.
 func Find(names []string) ([]string, error) {
 	var paths []string
-	var seen []os.FileInfo
+	var sizes []int64
+	byStart := map[string]int{}
 	add := func(path string, info os.FileInfo) {
-		if !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-			paths, seen = append(paths, path), append(seen, info)
+		// A capture starts with its times and a checksum, so two that start alike are copies.
+		start := cmp.Or(string(firstBytes(path)), path)
+		if i, seen := byStart[start]; !seen || !capture.HasMagic([]byte(start)) && paths[i] != path {
+			byStart[start], paths, sizes = len(paths), append(paths, path), append(sizes, info.Size())
+		} else if info.Size() > sizes[i] {
+			paths[i], sizes[i] = path, info.Size()
 		}
 	}
 	for _, name := range names {
@@ -84,7 +89,7 @@ func firstBytes(path string) []byte {
 		return nil
 	}
 	defer file.Close()
-	start, _ := io.ReadAll(io.LimitReader(file, int64(capture.MagicSize))) // too few bytes match nothing
+	start, _ := io.ReadAll(io.LimitReader(file, int64(capture.IdentitySize))) // too few bytes match nothing
 	return start
 }
 

@@ -76,20 +76,12 @@ func FormatList() string {
 	return strings.Join(names, ", ")
 }
 
-// Defaults returns the flags for a capture, a Perfetto trace and a profile in the current folder.
-// Their names hold the time, and are those of no existing file.
-func Defaults(now time.Time) []string {
+// Defaults returns a capture, a Perfetto trace and a profile in a folder. Their names hold the time,
+// and gtrace's pid for the traces that start in one second.
+func Defaults(folder string, now time.Time) (flags []string) {
 	host, _ := os.Hostname() // any name will do
-	for n := 1; ; n++ {
-		stem := "gtrace-" + host + now.Format("-20060102-150405")
-		if n > 1 {
-			stem += fmt.Sprintf("-%d", n)
-		}
-		paths := []string{stem + ".gtrace", stem + ".pftrace", stem + ".pb.gz"}
-		if !slices.ContainsFunc(paths, func(path string) bool { _, err := os.Lstat(path); return err == nil }) {
-			return paths
-		}
-	}
+	stem := filepath.Join(folder, fmt.Sprintf("gtrace-%s-%s-%d", host, now.Format("20060102-150405"), os.Getpid()))
+	return []string{"capture=" + stem + ".gtrace", "perfetto=" + stem + ".pftrace", "pprof=" + stem + ".pb.gz"}
 }
 
 // IsStdout reports whether the output is standard output.

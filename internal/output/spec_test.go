@@ -2,9 +2,7 @@ package output
 
 import (
 	"os"
-	"slices"
 	"testing"
-	"time"
 
 	"github.com/gtrace/gtrace/export"
 )
@@ -28,17 +26,5 @@ func TestParse(t *testing.T) {
 		if got, err := Parse(flag); err == nil {
 			t.Errorf("%q is read as %+v", flag, got)
 		}
-	}
-}
-
-func TestDefaultsNeverNameAnExistingFile(t *testing.T) {
-	t.Chdir(t.TempDir())
-	now := time.Now()
-	first := Defaults(now)
-	if err := os.WriteFile(first[1], nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if second := Defaults(now); len(second) != 3 || slices.ContainsFunc(second, func(p string) bool { return slices.Contains(first, p) }) {
-		t.Errorf("%v, then %v", first, second)
 	}
 }

@@ -106,7 +106,7 @@ type ProcessInfo struct {
 	Attached int64 `json:"attached"`
 	// Environment holds the variables that launchers use for ranks, and no others.
 	Environment map[string]string `json:"environment,omitempty"`
-	// NoReturns says that return probes would have harmed the process, and were left out.
+	// NoReturns says that return probes could have harmed the process, and were left out.
 	NoReturns bool `json:"no_returns,omitempty"`
 }
 

@@ -38,6 +38,9 @@ const (
 	FromProbes Source = 0
 	// FromWatcher follows processes and their libraries.
 	FromWatcher Source = 1
+
+	// Sources counts those that this release writes.
+	Sources Source = 2
 )
 
 // A Field is an index into a record's fields. Its meaning depends on the record's kind.

@@ -2,6 +2,7 @@ package summary
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"time"
 
@@ -17,7 +18,9 @@ type finding struct {
 	Cure    string `json:"cure,omitempty"`
 	Comm    string `json:"comm,omitempty"`
 	who
-	Stack []string `json:"stack,omitempty"`
+	// Blocked ranks may be waiting for the one at fault, so they are not among Ranks.
+	Blocked *who     `json:"blocked,omitempty"`
+	Stack   []string `json:"stack,omitempty"`
 }
 
 // findings returns what is wrong, worst first.
@@ -25,7 +28,7 @@ func (r *report) findings() []finding {
 	findings := []finding{}
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
-			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, who: g.who, Stack: g.longest.Stack})
+			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
 		}
 	}
 	for _, c := range r.Lost {
@@ -35,6 +38,26 @@ func (r *report) findings() []finding {
 		findings = append(findings, finding{Kind: "lost", Message: c.gapMessage(), Cure: c.Cure, who: c.who})
 	}
 	return findings
+}
+
+func isBlocked(call unfinishedReport) bool { return orZero(call.Duration) > blockedAfter }
+
+func (r *report) anyBlocked() bool { return slices.ContainsFunc(r.Unfinished, isBlocked) }
+
+// notBlocked returns the ranks that were not stuck in a call when the trace ended.
+func (r *report) notBlocked() (others who) {
+	var blocked who
+	for _, call := range r.Unfinished {
+		if isBlocked(call) {
+			blocked.add(call.identity)
+		}
+	}
+	for _, rank := range r.Ranks {
+		if rank.WorldRank != nil && !slices.Contains(blocked.Ranks, *rank.WorldRank) {
+			others.add(rank.identity)
+		}
+	}
+	return others
 }
 
 // An unfinishedGroup is the ranks that were in the same call when their traces ended.
@@ -54,7 +77,7 @@ func (r *report) unfinishedGroups() []*unfinishedGroup {
 	var groups []*unfinishedGroup
 	byKey := map[key]*unfinishedGroup{}
 	for _, call := range r.Unfinished {
-		k := key{call.Name, call.Comm, orZero(call.Duration) > blockedAfter}
+		k := key{call.Name, call.Comm, isBlocked(call)}
 		g := byKey[k]
 		if g == nil {
 			g = &unfinishedGroup{longest: call, blocked: k.blocked}

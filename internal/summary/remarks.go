@@ -48,18 +48,31 @@ func (v *view) unfinishedRemarks() []string {
 	for _, g := range v.unfinishedGroups() {
 		remarks = append(remarks, sentence(capitalized(text.Truncate(g.String(), remarkWidth))))
 	}
-	return v.first(min(v.remarks, v.rows), remarks)
+	remarks = v.first(min(v.remarks, v.rows), remarks)
+	if others := v.notBlocked().String(); others != "" && v.anyBlocked() {
+		remarks = append(remarks, "Not stuck in a GPU call, and so the place to look: "+others+".")
+	}
+	return remarks
 }
 
 func (v *view) untimedRemark() string {
 	var parts []string
+	var untimed uint64
 	for _, kind := range slices.Sorted(maps.Keys(v.NotSeenToEnd)) {
+		untimed += v.NotSeenToEnd[kind]
 		parts = append(parts, strings.Replace(text.Plural(v.NotSeenToEnd[kind], kind), "copys", "copies", 1))
 	}
 	if parts == nil {
 		return ""
 	}
-	return strings.Join(parts, ", ") + " not seen to end (normal for a trace's last moments)."
+	remark := strings.Join(parts, ", ") + " not seen to end"
+	switch {
+	case v.anyBlocked():
+		return remark + "."
+	case untimed > v.Bound:
+		return remark + ", which is most: the job was rarely seen to wait."
+	}
+	return remark + " (some is normal as a trace ends)."
 }
 
 func (v *view) lossRemarks() []string {

@@ -136,7 +136,7 @@ var examples = map[string]func() *Summary{"training": training, "troubled": trou
 func textOf(t *testing.T, s *Summary, width int) string {
 	t.Helper()
 	var out strings.Builder
-	if err := s.WriteText(&out, width); err != nil {
+	if err := s.WriteText(&out, width, 0); err != nil {
 		t.Fatal(err)
 	}
 	return out.String()
@@ -182,7 +182,7 @@ func TestTextFitsTheScreenAndIsSafe(t *testing.T) {
 		s := example()
 		for _, width := range []int{40, 80, 100} {
 			lines := strings.Split(strings.TrimSuffix(textOf(t, s, width), "\n"), "\n")
-			if width >= 80 && len(lines) > screenLines {
+			if width >= 80 && len(lines) > maxLines {
 				t.Errorf("%s at width %d has %d lines", name, width, len(lines))
 			}
 			for _, line := range lines {
@@ -227,5 +227,32 @@ func TestAddDoesNotAllocate(t *testing.T) {
 	e.Process = j.process
 	if n := testing.AllocsPerRun(10, func() { j.Add(&e) }); n != 0 {
 		t.Errorf("%v allocations", n)
+	}
+}
+
+func TestTextShrinksToAShortTerminal(t *testing.T) {
+	s := New()
+	for i := range 20 {
+		s.Add(&event.Event{Kind: event.KindKernel, Name: strings.Repeat("k", i+1), Process: new(event.Process)})
+	}
+	var out strings.Builder
+	if err := s.WriteText(&out, 100, 14); err != nil {
+		t.Fatal(err)
+	}
+	if short, full := strings.Count(out.String(), "\n"), strings.Count(textOf(t, s, 100), "\n"); short > 14 || full <= 14 {
+		t.Errorf("%d lines on a short terminal, and %d otherwise", short, full)
+	}
+}
+
+func TestRankThatIsNotStuckIsPointedOut(t *testing.T) {
+	s := New()
+	for rank := range 3 {
+		s.Add(&event.Event{
+			Kind: event.KindWait, Name: "cuStreamSynchronize", Time: 1, HostDuration: event.Some(2 * blockedAfter), Unfinished: rank != 1,
+			Process: &event.Process{ID: event.ProcessID{PID: 100 + rank}, WorldRank: event.Some(rank)},
+		})
+	}
+	if got := textOf(t, s, 100); !strings.Contains(got, "the place to look: rank 1.") {
+		t.Error(got)
 	}
 }

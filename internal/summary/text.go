@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	screenLines        = 40
+	maxLines           = 40
+	fewRows            = 3
 	minWidth, maxWidth = 40, 100
 	commNameWidth      = 14
 	// remarkWidth keeps one endless message from filling the screen.
@@ -24,18 +25,17 @@ type limits struct{ rows, remarks int }
 // layouts are tried in turn. Rows go before remarks do, since a remark says what the rows lack.
 var layouts = []limits{{10, 12}, {8, 12}, {6, 12}, {5, 12}, {4, 12}, {3, 12}, {3, 6}, {3, 4}, {3, 3}, {2, 3}, {2, 2}, {2, 1}}
 
-// WriteText writes what fits on one screen. It uses at least 40 columns and at most 100, which is
-// also what a width of 0 means.
-func (s *Summary) WriteText(w io.Writer, width int) error {
-	if width <= 0 {
-		width = maxWidth
-	}
+// WriteText writes what fits on one screen. It uses 40 to 100 columns and aims at 40 lines or fewer.
+// A size of 0 means the most.
+func (s *Summary) WriteText(w io.Writer, width, height int) error {
+	width, height = cmp.Or(width, maxWidth), min(cmp.Or(height, maxLines), maxLines)
 	r := s.report()
 	var v *view
 	for _, l := range layouts {
 		v = &view{report: r, limits: l, page: page{width: min(max(width, minWidth), maxWidth)}}
 		v.render()
-		if len(v.lines) <= screenLines {
+		// A short terminal costs rows, but no remarks.
+		if len(v.lines) <= height || l.rows <= fewRows && len(v.lines) <= maxLines {
 			break
 		}
 	}
@@ -96,7 +96,7 @@ func (v *view) headline() {
 	default:
 		v.paragraph("The trace holds no GPU calls.")
 	}
-	v.paragraph("The job is idle, or has been inside one call since before the attach.")
+	v.paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
 }
 
 // top returns the rows to show, and a title that says if there are more.
@@ -159,7 +159,7 @@ func (v *view) waitTable() {
 		byShare := func(a, b rankReport) int { return cmp.Compare(*a.WaitShare, *b.WaitShare) }
 		least, most := slices.MinFunc(ranks, byShare), slices.MaxFunc(ranks, byShare)
 		if low, high := text.Percent(*least.WaitShare), text.Percent(*most.WaitShare); low != high {
-			v.footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + ").")
+			v.footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + "). A slow rank waits least.")
 		} else {
 			v.footnote("The ranks waited alike (" + low + ").")
 		}

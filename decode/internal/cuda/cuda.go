@@ -82,9 +82,8 @@ func (d *Decoder) Cancel() {
 	clear(d.events)
 	clear(d.graphs)
 	for _, graph := range d.capturing {
-		graph.Ended = true
+		graph.Uncertain = true
 	}
-	d.capturing = nil
 	d.memory.giveUp()
 }
 

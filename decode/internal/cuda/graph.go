@@ -9,19 +9,28 @@ import (
 )
 
 func (d *Decoder) beginCapture(h job.Hit) {
-	if s := d.process.Stream(h, record.HandleStream); s != nil && !s.Capturing() {
+	if s := d.process.Stream(h, record.HandleStream); s != nil {
+		d.stopCapturing(s)
 		s.Graph = new(job.Graph)
 		d.capturing = append(d.capturing, s.Graph)
 	}
 }
 
 func (d *Decoder) endCapture(h job.Hit) {
-	var graph *job.Graph
-	if s := d.process.Stream(h, record.HandleStream); s.Capturing() {
-		graph, s.Graph.Ended = s.Graph, true
-		d.capturing = slices.DeleteFunc(d.capturing, func(g *job.Graph) bool { return g == graph })
+	d.graphs.Put(h.OrZero(record.HandleGraph), d.stopCapturing(d.process.Stream(h, record.HandleStream)))
+}
+
+// stopCapturing ends the capture that a stream is in, and returns its graph if all of it was seen.
+func (d *Decoder) stopCapturing(s *job.Stream) *job.Graph {
+	if !s.Capturing() {
+		return nil
 	}
-	d.graphs.Put(h.OrZero(record.HandleGraph), graph)
+	s.Graph.Ended = true
+	d.capturing = slices.DeleteFunc(d.capturing, func(g *job.Graph) bool { return g == s.Graph })
+	if s.Graph.Uncertain {
+		return nil
+	}
+	return s.Graph
 }
 
 func (d *Decoder) replay(h job.Hit) {
@@ -32,7 +41,7 @@ func (d *Decoder) replay(h job.Hit) {
 		d.process.Note(record.NoteInfo{
 			Code:    "graph_contents_unknown",
 			Message: "a graph was replayed whose capture was not seen, so the kernels and collectives in it are unknown",
-			Cure:    "start the job with gtrace -- COMMAND",
+			Cure:    "have the probes in before the job's first step",
 		})
 	}
 	d.process.Submit(d.process.Stream(h, record.HandleStream), h.On, e)

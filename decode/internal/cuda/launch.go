@@ -20,13 +20,22 @@ type announcement struct {
 	// function is a host stub, or a handle.
 	function, caller *job.Address
 	gridX            uint64
+	call             uint16
 }
 
 func (d *Decoder) announce(h job.Hit) {
+	// One of the runtime's functions may call another, but not itself.
+	if unmet, ok := d.announced[h.On.ID]; ok && unmet.call == h.Call() {
+		d.process.Note(record.NoteInfo{
+			Code:    "launch_not_in_driver",
+			Message: "some of the runtime's launches are missing: they failed, or did not pass the driver's exported functions",
+		})
+	}
 	d.announced.Put(h.On.ID, announcement{
 		function: d.process.Address(h, record.LaunchFunction),
 		caller:   d.process.Address(h, record.LaunchCaller),
 		gridX:    h.OrZero(record.LaunchGridX),
+		call:     h.Call(),
 	})
 }
 
@@ -56,8 +65,8 @@ func (d *Decoder) launch(h job.Hit) {
 		d.notedCaller = true
 		d.process.Note(record.NoteInfo{
 			Code:    "kernel_named_by_caller",
-			Message: "some kernels bear their caller's name, because they have no host stub and were looked up before the attach",
-			Cure:    "start the job with gtrace -- COMMAND",
+			Message: "some kernels bear their caller's name, because they have no host stub and their look-up was not seen",
+			Cure:    "have the probes in before the job's first step",
 		})
 	}
 	d.process.Submit(stream, h.On, e)

@@ -39,7 +39,8 @@ func (d *Decoder) streamWait(h job.Hit) {
 func (d *Decoder) sync(h job.Hit) {
 	e := d.process.NewEvent(event.KindWait, h.Function.Name, h)
 	var marks []job.Mark
-	if s := d.process.Stream(h, record.HandleStream); s != nil {
+	s := d.process.Stream(h, record.HandleStream)
+	if s != nil {
 		s.Label(e)
 		marks = []job.Mark{s.MarkNow(h.On)}
 	} else if handle, ok := h.Get(record.HandleEvent); ok {
@@ -48,6 +49,9 @@ func (d *Decoder) sync(h job.Hit) {
 		marks = d.process.ContextMarks(h.On)
 	}
 	d.process.Await(h, e, func(e *job.Pending, outcome job.Outcome, _ job.Hit) {
+		if outcome == job.Succeeded {
+			d.stopCapturing(s) // a stream that is being captured cannot be waited for
+		}
 		if outcome == job.Succeeded || outcome == job.MovedOn {
 			d.process.Done(marks...)
 		}

@@ -116,9 +116,8 @@ func (p *Process) Sweep() {
 	}
 }
 
-// End emits all that the process still holds, and then the process's own event.
+// End emits the work that is still queued, and then the process's own event.
 func (p *Process) End(cost *event.Cost) {
-	p.endOpenCalls(Unfinished)
 	for _, s := range p.allStreams {
 		s.expire(len(s.entries()))
 	}

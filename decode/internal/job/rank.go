@@ -17,9 +17,8 @@ const (
 
 // A worldRank works out a process's rank in the whole job.
 type worldRank struct {
-	// The environment's claim. It is certain if it came from the innermost kind of launcher.
+	// The environment's claim.
 	claimed, claimedSize event.Optional[int]
-	certain              bool
 	// The place in the largest communicator so far.
 	commRank event.Optional[int]
 	commSize int
@@ -39,9 +38,9 @@ func newWorldRank(info record.ProcessInfo) worldRank {
 	r := worldRank{identity: &event.Process{
 		ID: event.ProcessID{Host: info.Host, PID: info.PID, Start: info.Start, Execs: info.Execs}, Command: info.Command,
 	}}
-	for i, names := range record.RankVariables {
+	for _, names := range record.RankVariables {
 		if rank := number(names.Rank); rank.OK {
-			r.claimed, r.claimedSize, r.certain = rank, number(names.Size), i == 0
+			r.claimed, r.claimedSize = rank, number(names.Size)
 			break
 		}
 	}
@@ -51,7 +50,7 @@ func newWorldRank(info record.ProcessInfo) worldRank {
 func (r *worldRank) update() {
 	rank := r.claimed
 	// A task that starts a process for each GPU hands all of them its own rank.
-	outgrown := !r.certain && r.claimedSize.OK && r.claimedSize.Value < r.commSize
+	outgrown := r.claimedSize.OK && r.claimedSize.Value < r.commSize
 	if !rank.OK || outgrown {
 		rank = r.commRank
 	}
@@ -68,9 +67,6 @@ func (p *Process) UsesGPU() {
 	if !p.rank.usesGPU {
 		p.rank.usesGPU = true
 		p.rank.update()
-		if p.rank.certain {
-			p.release()
-		}
 	}
 }
 

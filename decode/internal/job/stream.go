@@ -54,6 +54,8 @@ type Graph struct {
 	// Nodes counts its kernels and copies.
 	Nodes uint64
 	Ended bool
+	// Uncertain says that its end may have been lost, so its streams' work may or may not run.
+	Uncertain bool
 }
 
 // An entry is some work, or a wait for a mark on another stream.
@@ -99,7 +101,7 @@ func (k streamKey) String() string {
 // Label says on an event that it concerns this stream, which may be nil.
 func (s *Stream) Label(e *Pending) {
 	if s != nil {
-		e.Stream, e.Captured = s.name, e.Captured || s.Capturing()
+		e.Stream, e.Captured = s.name, e.Captured || s.Capturing() && !s.Graph.Uncertain
 		if e.GPU == "" && !s.ambiguous() {
 			e.GPU = s.GPU
 		}
@@ -109,13 +111,13 @@ func (s *Stream) Label(e *Pending) {
 // Capturing reports whether the stream's work goes into a graph.
 func (s *Stream) Capturing() bool { return s != nil && s.Graph != nil && !s.Graph.Ended }
 
-// Submit queues work until a wait bounds it. Work that will not run is emitted at once.
+// Submit queues work until a wait bounds it. Work that may not run is emitted at once.
 func (p *Process) Submit(s *Stream, by *Thread, work *Pending) {
 	s.Label(work)
 	if s.Capturing() {
 		s.Graph.Nodes++
 	}
-	if s == nil || work.Captured {
+	if s == nil || work.Captured || s.Capturing() {
 		p.Emit(work)
 		return
 	}

@@ -118,10 +118,8 @@ func (p *Process) MarkUnfinished(e *Pending) {
 	e.Unfinished, e.HostDuration = true, event.Some(p.job.Now-e.Time)
 }
 
-// CancelOpenCalls ends every open call, without a duration.
-func (p *Process) CancelOpenCalls() { p.endOpenCalls(Cancelled) }
-
-func (p *Process) endOpenCalls(outcome Outcome) {
+// EndOpenCalls ends every open call, as Cancelled or Unfinished.
+func (p *Process) EndOpenCalls(outcome Outcome) {
 	for _, id := range slices.Sorted(maps.Keys(p.threads)) {
 		for t := p.threads[id]; len(t.open) > 0; {
 			p.endCall(t, outcome, Hit{})

@@ -15,12 +15,19 @@ import (
 // Links are probes that were attached together.
 type Links []link.Link
 
+// closers bounds the threads that are closing links. A large job has tens of thousands of perf events.
+var closers = make(chan struct{}, 64)
+
 // Close takes the probes out. Each link waits for the kernel's readers to finish, and those waits
 // overlap.
 func (links Links) Close() {
 	var closing sync.WaitGroup
 	for _, l := range links {
-		closing.Go(func() { l.Close() })
+		closers <- struct{}{}
+		closing.Go(func() {
+			l.Close()
+			<-closers
+		})
 	}
 	closing.Wait()
 }

@@ -55,13 +55,14 @@ var memory = []probe.Call{
 	alloc("cuMemAllocManaged", managed, none),
 	alloc("cuMemAllocHost_v2", host, none),
 	alloc("cuMemHostAlloc", host, none),
-	// Its handle stands for the address.
+	// This memory lives until its last handle and mapping are gone, which no one call shows. So it
+	// gets no address, and stays out of the counters.
 	{
 		Symbol: "cuMemCreate",
 		Entry: &probe.Record{Kind: record.Alloc, Fields: probe.Fields{
 			record.MemoryBytes: arg(1), record.MemoryLocation: arg(2).At(8, 4),
 		}},
-		Return: allocated,
+		Return: probe.Returned,
 	},
 	{
 		Symbol: "cuMemAllocPitch_v2",
@@ -70,7 +71,6 @@ var memory = []probe.Call{
 	},
 	free("cuMemFree_v2", none),
 	free("cuMemFreeHost", none),
-	free("cuMemRelease", none),
 }
 
 var streamMemory = []probe.Call{

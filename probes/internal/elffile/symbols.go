@@ -18,6 +18,8 @@ const (
 	// maxSoughtName is the longest name that Find can match.
 	maxSoughtName = 128
 	maxNameSize   = 8192
+	// maxCopies bounds the functions of one name. A static one has a copy in each file that uses it.
+	maxCopies = 64
 )
 
 // A Function is a function's place in the file's own address space.
@@ -71,7 +73,7 @@ func (t symbolTable) find(names map[string]bool, found Functions) {
 			continue
 		}
 		function := Function{Address: s.address, Size: uint64(s.size)}
-		if known := found[string(name)]; !slices.Contains(known, function) {
+		if known := found[string(name)]; len(known) < maxCopies && !slices.Contains(known, function) {
 			found[string(name)] = append(known, function)
 		}
 	}

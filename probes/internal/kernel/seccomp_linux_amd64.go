@@ -1,7 +1,9 @@
 package kernel
 
 import (
+	"bytes"
 	"errors"
+	"os"
 	"runtime"
 	"sync"
 	"syscall"
@@ -16,8 +18,7 @@ import (
 // Made from anywhere else, that call raises SIGILL, so the question is put by a child process. If
 // it cannot be put, the answer is the safe one.
 var SeccompSeesReturnProbes = sync.OnceValue(func() bool {
-	unfiltered, err := tryReturnCall(nil)
-	if err == nil && unfiltered.Exited() && unfiltered.ExitStatus() == int(unix.ENOSYS) {
+	if !hasReturnCall() {
 		return false
 	}
 	filter := []unix.SockFilter{
@@ -29,6 +30,16 @@ var SeccompSeesReturnProbes = sync.OnceValue(func() bool {
 	filtered, err := tryReturnCall(&unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]})
 	return err != nil || !filtered.Signaled() || filtered.Signal() != unix.SIGILL
 })
+
+func hasReturnCall() bool {
+	// A filter on gtrace itself would answer in the kernel's place.
+	if mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0); err == nil && mode != unix.SECCOMP_MODE_DISABLED {
+		symbols, err := os.ReadFile("/proc/kallsyms")
+		return err != nil || len(symbols) == 0 || bytes.Contains(symbols, []byte("sys_uretprobe\n"))
+	}
+	status, err := tryReturnCall(nil)
+	return err != nil || !status.Exited() || status.ExitStatus() != int(unix.ENOSYS)
+}
 
 // tryReturnCall makes the call in a child, which exits with the call's error number.
 func tryReturnCall(filter *unix.SockFprog) (status unix.WaitStatus, err error) {

@@ -19,9 +19,6 @@ import (
 // Tables lists every library that gtrace traces.
 var Tables = []*probe.Table{&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table}
 
-// maxCopies bounds the probes for one name. A static function has a copy in each file that uses it.
-const maxCopies = 64
-
 // A Library is one table's functions in one file.
 type Library struct {
 	Table *probe.Table
@@ -117,8 +114,7 @@ func place(file *elffile.File, functions elffile.Functions, table *probe.Table) 
 		if len(functions[call.NotBeside]) > 0 {
 			continue
 		}
-		copies := functions[call.Symbol]
-		for _, function := range copies[:min(len(copies), maxCopies)] {
+		for _, function := range functions[call.Symbol] {
 			if placed[function.Address] {
 				continue
 			}

@@ -12,10 +12,11 @@ import (
 
 // Table is the table of NCCL, shared or linked into another file.
 var Table = probe.Table{
-	Name:      "NCCL",
-	Calls:     slices.Concat(exportedCalls(commLayout{}), []probe.Call{{Symbol: launchKernel}, {Symbol: proxyDone}}),
-	Inspect:   inspect,
-	AlsoNeeds: []string{getVersion, getRank, getRanks, getDevice},
+	Name:        "NCCL",
+	Calls:       slices.Concat(exportedCalls(commLayout{}), []probe.Call{{Symbol: launchKernel}, {Symbol: proxyDone}}),
+	Inspect:     inspect,
+	AddressFlag: record.AddressInNCCL,
+	AlsoNeeds:   []string{getVersion, getRank, getRanks, getDevice},
 }
 
 // These are local symbols, which a stripped library lacks. Their mangled names fix their arguments.

@@ -14,6 +14,8 @@ type Table struct {
 	Inspect func(*elffile.File, elffile.Functions) Build
 	// AlsoNeeds lists the functions that Inspect looks at, beyond those of Calls.
 	AlsoNeeds []string
+	// AddressFlag marks the addresses in a file that has the library, where the decoder must know them.
+	AddressFlag uint64
 }
 
 // A Build is a Table as it applies to one file.

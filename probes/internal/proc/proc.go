@@ -4,11 +4,9 @@
 package proc
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,13 +118,4 @@ func ShareMemory(a, b int) bool {
 	const compareMemory = 1 // KCMP_VM
 	order, _, errno := unix.Syscall6(unix.SYS_KCMP, uintptr(a), uintptr(b), compareMemory, 0, 0, 0)
 	return errno == 0 && order == 0
-}
-
-// HasSeccomp reports whether any thread of a process has a seccomp filter.
-func HasSeccomp(pid int) bool {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/status", pid)) // the pattern is valid
-	return slices.ContainsFunc(threads, func(path string) bool {
-		status, _ := os.ReadFile(path) // a thread that has ended has no filter
-		return bytes.Contains(status, []byte("\nSeccomp:\t")) && !bytes.Contains(status, []byte("\nSeccomp:\t0"))
-	})
 }

@@ -24,7 +24,7 @@ type process struct {
 	lost   uint64
 	// definedIn holds, for each source, the last segment that has the process's definition. Each
 	// source needs its own, since the decoder interleaves them by time.
-	definedIn [2]uint64
+	definedIn [record.Sources]uint64
 	threads   map[uint32]*thread
 	names     names
 }
@@ -57,15 +57,16 @@ func (r *Recorder) writeHit(hit record.Record) {
 	case record.Lookup:
 		p.lookedUp(hit)
 		return
-	case record.Launch, record.RuntimeLaunch:
-		r.defineAddress(p, hit, record.LaunchFunction)
-		r.defineAddress(p, hit, record.LaunchCaller)
-	case record.Collective:
-		r.defineAddress(p, hit, record.CollectiveCaller)
-	case record.Plan:
-		r.defineAddress(p, hit, record.PlanKernel)
-	case record.RangePush, record.RangeStart, record.Mark:
-		hit = p.withRangeName(hit)
+	}
+	pointers := hit.Kind().Pointers()
+	for _, field := range pointers.Code {
+		r.defineAddress(p, hit, hit.OrZero(field), true)
+	}
+	for _, field := range pointers.Handles {
+		r.defineAddress(p, hit, hit.OrZero(field), false)
+	}
+	for _, field := range pointers.Literal {
+		hit = p.withLiteral(hit, field)
 	}
 	r.defineCall(hit)
 	r.defineThread(p, hit)
@@ -111,10 +112,11 @@ func (r *Recorder) defineThread(p *process, user record.Record) {
 	}
 }
 
-func (p *process) withRangeName(hit record.Record) record.Record {
-	if len(hit.Tail()) == 0 && hit.OrZero(record.RangeNameType) == record.RangeNameIsText {
-		if name, ok := p.space.Literal(hit.OrZero(record.RangeName)); ok {
-			return hit.WithTail(name)
+// withLiteral fills in a string that the probe could not read.
+func (p *process) withLiteral(hit record.Record, field record.Field) record.Record {
+	if len(hit.Tail()) == 0 {
+		if literal, ok := p.space.Literal(hit.OrZero(field)); ok {
+			return hit.WithTail(literal)
 		}
 	}
 	return hit

@@ -3,13 +3,10 @@
 package recorder
 
 import (
-	"slices"
 	"time"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
-	"github.com/gtrace/gtrace/probes/internal/library"
-	"github.com/gtrace/gtrace/probes/internal/nccl"
 )
 
 const (
@@ -39,12 +36,11 @@ type names struct {
 
 func newNames() names { return names{located: map[uint64]*name{}, handles: map[uint64]*name{}} }
 
-func (r *Recorder) defineAddress(p *process, user record.Record, field record.Field) {
-	address := user.OrZero(field)
+func (r *Recorder) defineAddress(p *process, user record.Record, address uint64, mayBeCode bool) {
 	if address == 0 {
 		return
 	}
-	if n := p.nameOf(address, field != record.LaunchFunction || user.Kind() != record.Launch); n.definedIn != r.segment {
+	if n := p.nameOf(address, mayBeCode); n.definedIn != r.segment {
 		n.definedIn = r.segment
 		fields := record.Fields{record.AddressValue: address, record.AddressInFile: n.address, record.AddressFlags: n.flags}
 		r.define(record.DefineAddress, user, fields, []byte(n.file+"\x00"+n.symbol))
@@ -74,8 +70,8 @@ func (p *process) nameOf(address uint64, mayBeCode bool) *name {
 		if location.StartsSymbol {
 			n.flags |= record.AddressStartsSymbol
 		}
-		if slices.ContainsFunc(location.Libraries, func(l *library.Library) bool { return l.Table == &nccl.Table }) {
-			n.flags |= record.AddressInNCCL
+		for _, l := range location.Libraries {
+			n.flags |= l.Table.AddressFlag
 		}
 	}
 	names.located[address] = n

@@ -164,7 +164,7 @@ func (r *Recorder) writeBatch(ring *ringbuf.Reader) (empty bool, err error) {
 	return true, nil
 }
 
-// beginSegment starts a segment with the clock, and with word that both sources exist.
+// beginSegment starts a segment with the clock, and with word of which sources exist.
 func (r *Recorder) beginSegment() {
 	if !r.out.Empty() {
 		return
@@ -172,8 +172,9 @@ func (r *Recorder) beginSegment() {
 	boot, unix := kernel.ClockPair()
 	r.segment, r.segmentBegan = r.segment+1, boot
 	r.out.Append(record.New(record.Envelope{Kind: record.Clock, Time: boot}, record.Fields{record.ClockUnix: uint64(unix)}, nil))
-	r.writeWatermark(record.FromProbes, 0)
-	r.writeWatermark(record.FromWatcher, 0)
+	for source := range record.Sources {
+		r.writeWatermark(source, 0)
+	}
 }
 
 func (r *Recorder) writeWatermark(source record.Source, time int64) {

@@ -27,6 +27,7 @@ type Space struct {
 	mutex    sync.Mutex
 	mappings Mappings
 	mapped   map[MappingKey]*File
+	denied   map[string]error
 }
 
 // New opens a process's address space. The caller must Refresh it before use, and Close it.
@@ -58,7 +59,7 @@ func (s *Space) Refresh() error {
 		return nil
 	}
 	mapped := map[MappingKey]*File{}
-	var denied error
+	denied := map[string]error{}
 	for _, m := range code {
 		if mapped[m.Key] != nil {
 			continue
@@ -70,13 +71,23 @@ func (s *Space) Refresh() error {
 			mapped[m.Key] = file
 		} else if !errors.Is(err, os.ErrNotExist) && !errors.Is(err, errNotRegular) {
 			// A mapping that has gone was being rearranged by the loader, and will be seen again.
-			denied = fmt.Errorf("open %s: %w", m.Path, err)
+			denied[m.Name()] = errors.Unwrap(err)
 		}
 	}
 	s.releaseAll()
-	s.mappings, s.mapped = mappings, mapped
+	s.mappings, s.mapped, s.denied = mappings, mapped, denied
 	s.generation.Add(1)
-	return denied
+	if err := denied[code[0].Name()]; err != nil && len(mapped) == 0 {
+		return fmt.Errorf("open its files: %w", err)
+	}
+	return nil
+}
+
+// Denied says, by name, why some files could not be opened, as on a file system that distrusts root.
+func (s *Space) Denied() map[string]error {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return s.denied
 }
 
 func (s *Space) holdsAll(code Mappings) bool {

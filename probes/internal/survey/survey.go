@@ -6,6 +6,7 @@ package survey
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,7 +14,6 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
-	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/space"
 )
 
@@ -23,17 +23,18 @@ type Target struct {
 	Library *library.Library
 }
 
-// Targets returns the libraries that are worth probing among a process's modules, and a note for
-// each file that could not be read.
-func Targets(modules []space.Module) (targets []Target, notes []record.NoteInfo) {
+// Targets returns the libraries that are worth probing in a process, and a note for each file that
+// could not be read. The targets' files stay open until release is called.
+func Targets(addresses *space.Space) (targets []Target, notes []record.NoteInfo, release func()) {
+	denied := addresses.Denied()
+	for _, name := range slices.Sorted(maps.Keys(denied)) {
+		notes = append(notes, unreadable(name, denied[name], "let root read it"))
+	}
+	modules, release := addresses.Modules()
 	for _, module := range modules {
 		libraries, err := module.Libraries()
 		if err != nil {
-			notes = append(notes, record.NoteInfo{
-				Code:    "unreadable_file",
-				Message: fmt.Sprintf("%s cannot be read (%v), so any GPU library in it is not traced", module.Mapping.Name(), err),
-				Cure:    "check the file with readelf, and reinstall it if it is damaged",
-			})
+			notes = append(notes, unreadable(module.Mapping.Name(), err, "check the file with readelf, and reinstall it if it is damaged"))
 		}
 		for _, l := range libraries {
 			targets = append(targets, Target{module, l})
@@ -44,7 +45,12 @@ func Targets(modules []space.Module) (targets []Target, notes []record.NoteInfo)
 		return t.Library.MayForward && slices.ContainsFunc(all, func(other Target) bool {
 			return other.Library.Table == t.Library.Table && !other.Library.MayForward
 		})
-	}), notes
+	}), notes, release
+}
+
+func unreadable(name string, err error, cure string) record.NoteInfo {
+	message := fmt.Sprintf("%s cannot be read (%v), so any GPU library in it is not traced", name, err)
+	return record.NoteInfo{Code: "unreadable_file", Message: message, Cure: cure}
 }
 
 // Probes returns those of a target's probes that are safe in this process, and all that there is
@@ -75,13 +81,14 @@ func HasDriver(targets []Target) bool {
 	return slices.ContainsFunc(targets, func(t Target) bool { return t.Library.Table == &cuda.Driver })
 }
 
-// ReturnsAreSafe reports whether a process would survive return probes.
-func ReturnsAreSafe(pid int) bool { return !proc.HasSeccomp(pid) || !kernel.SeccompSeesReturnProbes() }
+// ReturnsAreSafe reports whether return probes can be used at all. It cannot be asked of one process:
+// the kernel hijacks the return of any that hits the breakpoint, and a filter can come at any time.
+func ReturnsAreSafe() bool { return !kernel.SeccompSeesReturnProbes() }
 
-// NoReturns is the note for a process that would not.
+// NoReturns is the note for when they cannot.
 var NoReturns = record.NoteInfo{
 	Code: "no_return_probes",
-	Message: "on this kernel the job's seccomp filter would kill it at a return probe, so waits have no duration, " +
+	Message: "on this kernel a return probe would kill a job that has a seccomp filter, so waits have no duration, " +
 		"bounds are looser, and queries, look-ups, graph captures and allocated addresses are not seen",
 	Cure: "update the kernel",
 }

@@ -29,6 +29,8 @@ const shortestGPUJob = 100 * time.Millisecond
 type image struct {
 	bpf.Process
 	space *space.Space
+	// live is set once it has a probe.
+	live bool
 	// silentSince is when the main thread ended and took the perf events with it, or 0.
 	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
@@ -55,7 +57,7 @@ func (t *Tracker) examine(m *member) error {
 		if errors.Is(err, os.ErrPermission) {
 			err = fmt.Errorf("%w; gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it", err)
 		}
-		t.note(0, attachFailed(m.pid, err))
+		t.fail(m.pid, err)
 		return fmt.Errorf("attach to pid %d: %w", m.pid, err)
 	}
 	return nil
@@ -83,9 +85,8 @@ func (t *Tracker) reconcile(m *member) error {
 	if err := addresses.Refresh(); err != nil {
 		return err
 	}
-	modules, release := addresses.Modules()
+	targets, notes, release := survey.Targets(addresses)
 	defer release()
-	targets, notes := survey.Targets(modules)
 	if m.image == nil && len(targets) > 0 {
 		if err := t.admit(m, addresses); err != nil {
 			return err
@@ -104,7 +105,7 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	if err != nil || proc.ShareMemory(m.pid, parent) {
 		return err
 	}
-	process, err := t.programs.Admit(m.pid, survey.ReturnsAreSafe(m.pid))
+	process, err := t.programs.Admit(m.pid, survey.ReturnsAreSafe())
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,6 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
 	t.recorder.Add(image.Handle, info, addresses)
 	m.image = image
-	t.traced.Add(1)
 	if !image.Returns {
 		t.note(image.Handle, survey.NoReturns)
 	}
@@ -149,6 +149,10 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	err := group.Wait()
 	for i, target := range targets {
 		image.attached[target.Library] = links[i]
+		if len(links[i]) > 0 && !image.live {
+			image.live = true
+			t.traced.Add(1)
+		}
 	}
 	// The probes went in by pid, which may have passed to a stranger meanwhile.
 	if !image.space.Alive() {
@@ -178,6 +182,8 @@ func (t *Tracker) retire(m *member) {
 	for _, links := range m.image.attached {
 		t.closing.Go(links.Close)
 	}
+	if m.image.live {
+		t.traced.Add(-1)
+	}
 	m.image = nil
-	t.traced.Add(-1)
 }

@@ -25,16 +25,17 @@ func notYetProbed(library string) record.NoteInfo {
 	return record.NoteInfo{
 		Code:    library + " not yet probed",
 		Message: "a new process or library is unseen until its probes are in",
-		Cure:    "attach once the job has loaded its libraries",
+		Cure:    "let the job load its libraries a moment before it uses them",
 	}
 }
 
-func attachFailed(pid int, err error) record.NoteInfo {
-	return record.NoteInfo{
+func (t *Tracker) fail(pid int, err error) {
+	t.failures.Add(1)
+	t.note(0, record.NoteInfo{
 		Code:    "attach_failed",
 		Message: fmt.Sprintf("pid %d is not fully traced: %v", pid, err),
 		Cure:    fmt.Sprintf("see gtrace check -p %d", pid),
-	}
+	})
 }
 
 func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {

@@ -5,6 +5,7 @@ package tracker
 
 import (
 	"errors"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +14,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
@@ -29,8 +31,8 @@ const (
 	parentGrace = time.Second
 )
 
-// A Tracker follows some processes and their descendants, or all that load a GPU library. Traced
-// and Interrupt are safe for concurrent use.
+// A Tracker follows some processes and their descendants, or all that load a GPU library. Traced,
+// Failures and Interrupt are safe for concurrent use.
 type Tracker struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
@@ -42,8 +44,8 @@ type Tracker struct {
 	// recording says that a library which has no probes yet is a gap in the trace.
 	recording bool
 
-	traced  atomic.Int64
-	closing sync.WaitGroup
+	traced, failures atomic.Int64
+	closing          sync.WaitGroup
 }
 
 // A member is a process that is followed.
@@ -84,6 +86,9 @@ func Start(programs *bpf.Programs, out *recorder.Recorder, roots []int) (*Tracke
 
 // Traced returns how many processes have probes.
 func (t *Tracker) Traced() int { return int(t.traced.Load()) }
+
+// Failures returns how often a process could not be given its probes.
+func (t *Tracker) Failures() int { return int(t.failures.Load()) }
 
 // Interrupt makes Run return.
 func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
@@ -198,8 +203,13 @@ func (t *Tracker) follow(m *member) {
 	if m.followed || !m.alive() {
 		return
 	}
-	if m.followed = t.watcher.Follow(m.pid) == nil; !m.followed {
+	switch err := t.watcher.Follow(m.pid); {
+	case err == nil:
+		m.followed = true
+	case gone(err) || errors.Is(err, unix.EINVAL): // the latter while it is being reaped
 		m.endedAt = kernel.Now()
+	default:
+		t.fail(m.pid, fmt.Errorf("its end will not be noticed: %w", err))
 	}
 }
 
