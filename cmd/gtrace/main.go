@@ -33,6 +33,10 @@ func usagef(format string, arguments ...any) error {
 func main() { os.Exit(run()) }
 
 func run() int {
+	// Events are reused and make little garbage, so a tight heap costs no time.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
 	a := &app{Console: console.New(os.Stderr)}
 	root := a.traceCommand()
 	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.checkCommand())
