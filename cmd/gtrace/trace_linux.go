@@ -163,12 +163,7 @@ func (t *tracing) announce() {
 	}
 }
 
-func processes(n int) string {
-	if n == 1 {
-		return "1 process"
-	}
-	return fmt.Sprintf("%d processes", n)
-}
+func processes(n int) string { return text.Plural(uint64(n), "process") }
 
 func (t *tracing) decode(ctx context.Context) error {
 	var events input.Stream

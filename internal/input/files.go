@@ -3,7 +3,6 @@ package input
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -20,12 +19,15 @@ import (
 func Find(names []string) ([]string, error) {
 	var paths []string
 	var sizes []int64
-	byStart := map[string]int{}
+	byIdentity := map[string]int{}
 	add := func(path string, info os.FileInfo) {
 		// A capture starts with its times and a checksum, so two that start alike are copies.
-		start := cmp.Or(string(firstBytes(path)), path)
-		if i, seen := byStart[start]; !seen || !capture.HasMagic([]byte(start)) && paths[i] != path {
-			byStart[start], paths, sizes = len(paths), append(paths, path), append(sizes, info.Size())
+		identity := path
+		if start := firstBytes(path); capture.HasMagic(start) {
+			identity = string(start)
+		}
+		if i, seen := byIdentity[identity]; !seen {
+			byIdentity[identity], paths, sizes = len(paths), append(paths, path), append(sizes, info.Size())
 		} else if info.Size() > sizes[i] {
 			paths[i], sizes[i] = path, info.Size()
 		}

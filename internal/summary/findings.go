@@ -121,12 +121,5 @@ func (c causeReport) subject() string {
 	if ranks := c.String(); ranks != "" || c.IdleProcesses == 0 {
 		return ranks
 	}
-	return processCount(c.IdleProcesses) + " without GPU calls"
-}
-
-func processCount(n int) string {
-	if n == 1 {
-		return "1 process"
-	}
-	return text.Count(uint64(n)) + " processes"
+	return text.Plural(uint64(c.IdleProcesses), "process") + " without GPU calls"
 }

@@ -60,7 +60,7 @@ func (v *view) untimedRemark() string {
 	var untimed uint64
 	for _, kind := range slices.Sorted(maps.Keys(v.NotSeenToEnd)) {
 		untimed += v.NotSeenToEnd[kind]
-		parts = append(parts, strings.Replace(text.Plural(v.NotSeenToEnd[kind], kind), "copys", "copies", 1))
+		parts = append(parts, text.Plural(v.NotSeenToEnd[kind], kind))
 	}
 	if parts == nil {
 		return ""

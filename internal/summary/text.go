@@ -92,7 +92,7 @@ func (v *view) headline() {
 		}
 		return
 	case v.IdleProcesses > 0:
-		v.paragraph(join(" ", "Traced", processCount(v.IdleProcesses), hosts, duration) + " and saw no GPU calls.")
+		v.paragraph(join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
 	default:
 		v.paragraph("The trace holds no GPU calls.")
 	}

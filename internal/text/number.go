@@ -3,6 +3,7 @@ package text
 import (
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -15,12 +16,19 @@ func Count(n uint64) string {
 	return s
 }
 
-// Plural returns a count and its noun, which must take a plain s: "1 rank", "1,024 ranks".
+// Plural returns a count and its regular noun: "1 rank", "1,024 ranks", "2 processes", "3 copies".
 func Plural(n uint64, noun string) string {
-	if n == 1 {
-		return "1 " + noun
+	stem, endsInY := strings.CutSuffix(noun, "y")
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "s"):
+		noun += "es"
+	case endsInY && strings.TrimRight(stem, "aeiou") == stem:
+		noun = stem + "ies"
+	default:
+		noun += "s"
 	}
-	return Count(n) + " " + noun + "s"
+	return Count(n) + " " + noun
 }
 
 // Size returns a number of bytes in binary units: "512 B", "4.00 MiB".

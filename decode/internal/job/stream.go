@@ -63,7 +63,7 @@ type entry struct {
 	work   *Pending
 	after  Mark
 	queued int64
-	// by made the call, and had then had this many hits.
+	// by made the call. For work, hits is how many that thread had had by then.
 	by   *Thread
 	hits uint64
 }
@@ -127,7 +127,7 @@ func (p *Process) Submit(s *Stream, by *Thread, work *Pending) {
 // WaitFor makes the stream's later work depend on a mark.
 func (s *Stream) WaitFor(m Mark, h Hit) {
 	if m.stream != nil && m.stream != s && m.position > m.stream.start {
-		s.push(entry{after: m, queued: h.Time(), by: h.On, hits: h.On.hits})
+		s.push(entry{after: m, queued: h.Time(), by: h.On})
 	}
 }
 

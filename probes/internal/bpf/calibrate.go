@@ -24,23 +24,17 @@ type costs struct{ emulated, stepped uint64 }
 // the trace costs the job. It must come before any other probe is attached. It returns its own,
 // since closing them takes longer than all the rest.
 func (p *Programs) Calibrate() (Links, error) {
-	const prologueSize = 32
-	emulated, file, err := ownFunction(emulatedTarget, prologueSize)
+	file, probes, err := ownProbes()
 	if err != nil {
 		return nil, err
 	}
 	defer file.Close()
-	stepped, again, err := ownFunction(steppedTarget, 1)
-	if err != nil {
-		return nil, err
-	}
-	again.Close()
 
 	self, err := p.Admit(os.Getpid(), false)
 	if err != nil {
 		return nil, err
 	}
-	links, err := p.Attach(self, file, []library.Probe{emulated, stepped})
+	links, err := p.Attach(self, file, probes)
 	if err == nil {
 		err = p.measure()
 	}
@@ -71,38 +65,45 @@ var typical = &probe.Record{Fields: probe.Fields{
 	6: probe.Arg(6), 7: probe.Arg(8), 8: probe.Caller,
 }}
 
-// ownFunction places a probe within the first bytes of one of gtrace's functions.
-func ownFunction(function func(), size uint64) (library.Probe, *os.File, error) {
-	address := uint64(reflect.ValueOf(function).Pointer())
+// ownProbes opens gtrace's own code, and places a probe on each of the two targets.
+func ownProbes() (*os.File, []library.Probe, error) {
 	mappings, err := space.CodeMappings(os.Getpid())
 	if err != nil {
-		return library.Probe{}, nil, err
+		return nil, nil, err
 	}
-	mapping, ok := mappings.At(address)
+	mapping, ok := mappings.At(addressOf(emulatedTarget))
 	if !ok {
-		return library.Probe{}, nil, errors.New("gtrace's own code is in no file")
+		return nil, nil, errors.New("gtrace's own code is in no file")
 	}
 	file, err := mapping.Open()
 	if err != nil {
-		return library.Probe{}, nil, err
+		return nil, nil, err
 	}
-	p, err := placeAt(file, mapping.OffsetOf(address), size)
+	probes, err := placeTargets(file, mapping)
 	if err != nil {
 		file.Close()
-		return library.Probe{}, nil, fmt.Errorf("read gtrace's own code: %w", err)
+		return nil, nil, fmt.Errorf("read gtrace's own code: %w", err)
 	}
-	return p, file, nil
+	return file, probes, nil
 }
 
-func placeAt(file *os.File, offset, size uint64) (library.Probe, error) {
+func placeTargets(file *os.File, mapping space.Mapping) ([]library.Probe, error) {
 	parsed, err := elffile.New(file)
 	if err != nil {
-		return library.Probe{}, err
+		return nil, err
 	}
-	address, _ := parsed.Address(offset)
-	function := elffile.Function{Address: address, Size: max(size, uint64(len(machine.Breakpoint)))}
-	return library.NewProbe(parsed, function, probe.Call{Symbol: "calibration", Entry: typical})
+	place := func(target func(), size int) (library.Probe, error) {
+		address, _ := parsed.Address(mapping.OffsetOf(addressOf(target)))
+		return library.NewProbe(parsed, elffile.Function{Address: address, Size: uint64(size)}, probe.Call{Symbol: "calibration", Entry: typical})
+	}
+	// Shown no more than its first bytes, placement has to take a function's entry.
+	const prologueSize = 32
+	emulated, emulatedErr := place(emulatedTarget, prologueSize)
+	stepped, steppedErr := place(steppedTarget, len(machine.Breakpoint))
+	return []library.Probe{emulated, stepped}, errors.Join(emulatedErr, steppedErr)
 }
+
+func addressOf(function func()) uint64 { return uint64(reflect.ValueOf(function).Pointer()) }
 
 // fastestCall takes the best of several batches, since a busy machine only ever adds time.
 func fastestCall(function func()) uint64 {

@@ -95,7 +95,7 @@ func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
 
 // Run follows changes until Interrupt is called, or until the last process has ended.
 func (t *Tracker) Run() error {
-	for t.all || slices.ContainsFunc(slices.Collect(maps.Values(t.members)), (*member).alive) {
+	for t.all || len(t.living()) > 0 {
 		changes, err := t.watcher.Wait()
 		if errors.Is(err, watch.ErrInterrupted) {
 			return nil
