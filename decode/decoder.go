@@ -24,6 +24,8 @@ type decoder struct {
 	job       job.Job
 	calls     []*job.Call
 	processes map[uint32]*process
+	// machine takes the records that concern no process.
+	machine *process
 	// ended says that the capture's last record has come.
 	ended bool
 }
@@ -51,6 +53,8 @@ func (d *decoder) decode(r record.Record) {
 	default:
 		if p != nil {
 			d.decodeFor(p, r)
+		} else if of := r.Kind().Library(); r.Process() == 0 && (of == record.OfKFD || of == record.OfTracepoint) {
+			d.watchedOnMachine(r)
 		}
 	}
 }
@@ -61,6 +65,8 @@ func (d *decoder) decodeFor(p *process, r record.Record) {
 		p.Thread(r.Thread()).Name = string(r.Tail())
 	case record.DefineAddress:
 		p.DefineAddress(r)
+	case record.DefineGPU, record.DefinePlace:
+		p.Devices.Define(r)
 	case record.Lost:
 		p.lose(r.OrZero(record.LostTotal))
 	case record.Gap:
@@ -69,10 +75,19 @@ func (d *decoder) decodeFor(p *process, r record.Record) {
 		p.detach(r)
 		delete(d.processes, r.Process())
 	default:
-		if int(r.Call()) < len(d.calls) && d.calls[r.Call()] != nil {
+		if r.Call() == 0 {
+			p.watched(r)
+		} else if int(r.Call()) < len(d.calls) && d.calls[r.Call()] != nil {
 			p.hit(job.Hit{Record: r, Function: d.calls[r.Call()], On: p.Thread(r.Thread())})
 		}
 	}
+}
+
+func (d *decoder) watchedOnMachine(r record.Record) {
+	if d.machine == nil {
+		d.machine = newProcess(d.job.NewMachine())
+	}
+	d.machine.watched(r)
 }
 
 func (d *decoder) beginSegment(clock record.Record) {
@@ -83,7 +98,10 @@ func (d *decoder) beginSegment(clock record.Record) {
 	// Time passes for a job that makes no calls, too.
 	d.job.Now = max(d.job.Now, clock.Time())
 	for _, p := range d.sortedProcesses() {
-		p.Sweep()
+		p.sweep()
+	}
+	if d.machine != nil {
+		d.machine.sweep()
 	}
 }
 
@@ -114,6 +132,9 @@ func (d *decoder) finish() {
 		p.end(nil)
 	}
 	clear(d.processes)
+	if d.machine != nil {
+		d.machine.endLibraries()
+	}
 	if !d.ended {
 		d.job.Emit(d.job.NewNote(record.NoteInfo{
 			Code:    event.NoteCutShort,

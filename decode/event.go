@@ -27,6 +27,14 @@ const (
 	KindLost       = event.KindLost
 	KindNote       = event.KindNote
 	KindProcess    = event.KindProcess
+
+	KindBarrier      = event.KindBarrier
+	KindAccess       = event.KindAccess
+	KindCodeObject   = event.KindCodeObject
+	KindKernelSymbol = event.KindKernelSymbol
+	KindKFD          = event.KindKFD
+	KindActivity     = event.KindActivity
+	KindSample       = event.KindSample
 )
 
 // Timing says where the times of an Event's Span came from.

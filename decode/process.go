@@ -5,8 +5,11 @@ import (
 
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/decode/internal/kfd"
 	"github.com/gtrace/gtrace/decode/internal/nccl"
 	"github.com/gtrace/gtrace/decode/internal/nvtx"
+	"github.com/gtrace/gtrace/decode/internal/profiler"
+	"github.com/gtrace/gtrace/decode/internal/tracepoint"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 )
@@ -20,6 +23,12 @@ type library interface {
 	End()
 }
 
+// A sweeper is a library that holds events for a limited time.
+type sweeper interface {
+	// Sweep is called between segments, and lets go of what has waited too long.
+	Sweep()
+}
+
 // A process hands its records to the libraries, and accounts for those that are missing.
 type process struct {
 	*job.Process
@@ -31,19 +40,47 @@ type process struct {
 func newProcess(p *job.Process) *process {
 	collectives := nccl.New(p)
 	return &process{Process: p, libraries: []library{
-		record.OfCUDA: cuda.New(p, collectives.Launched),
-		record.OfNCCL: collectives,
-		record.OfNVTX: nvtx.New(p),
+		record.OfCUDA:       cuda.New(p, collectives.Launched),
+		record.OfNCCL:       collectives,
+		record.OfNVTX:       nvtx.New(p),
+		record.OfProfiler:   profiler.New(p),
+		record.OfKFD:        kfd.New(p),
+		record.OfTracepoint: tracepoint.New(p),
 	}}
 }
 
 func (p *process) hit(h job.Hit) {
 	if of := h.Kind().Library(); h.Kind() == record.Return {
 		p.Enter(h)
-	} else if of != record.OfCore && int(of) < len(p.libraries) {
+	} else if l := p.library(of); l != nil {
 		p.Enter(h)
-		p.libraries[of].Decode(h)
+		l.Decode(h)
 	}
+}
+
+var noFunction job.Call
+
+// watched takes a record that no probe sent. A probe's number for its function is never 0.
+func (p *process) watched(r record.Record) {
+	if l := p.library(r.Kind().Library()); l != nil {
+		l.Decode(job.Hit{Record: r, Function: &noFunction, On: p.Thread(0)})
+	}
+}
+
+func (p *process) library(of record.Library) library {
+	if int(of) >= len(p.libraries) {
+		return nil
+	}
+	return p.libraries[of]
+}
+
+func (p *process) sweep() {
+	for _, l := range p.libraries {
+		if s, ok := l.(sweeper); ok {
+			s.Sweep()
+		}
+	}
+	p.Sweep()
 }
 
 // lose takes the process's count of lost records. They fall between its last record and now.
@@ -71,8 +108,10 @@ func (p *process) gap(r record.Record) {
 
 func (p *process) cancel() {
 	p.EndOpenCalls(job.Cancelled)
-	for _, l := range p.libraries[record.OfCore+1:] {
-		l.Cancel()
+	for _, l := range p.libraries {
+		if l != nil {
+			l.Cancel()
+		}
 	}
 }
 
@@ -90,8 +129,14 @@ func (p *process) detach(r record.Record) {
 func (p *process) end(cost *event.Cost) {
 	// Inner calls are emitted before the groups and ranges around them.
 	p.EndOpenCalls(job.Unfinished)
-	for _, l := range p.libraries[record.OfCore+1:] {
-		l.End()
-	}
+	p.endLibraries()
 	p.End(cost)
+}
+
+func (p *process) endLibraries() {
+	for _, l := range p.libraries {
+		if l != nil {
+			l.End()
+		}
+	}
 }

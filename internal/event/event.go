@@ -46,13 +46,24 @@ type Event struct {
 	// Direction is "HtoD", "DtoH", "DtoD", "HtoH" or "PtoP" for a copy, and "device", "host" or
 	// "managed" for an allocation or a free.
 	Direction string
-	// Address is the pointer that was allocated or freed.
+	// Address is where the memory or the code is that the event concerns.
 	Address Optional[uint64]
+	// From and To are the ends of a copy or a migration on AMD: "host", or a GPU as in GPU.
+	From, To string
 
 	// Grid and Block are a kernel's dimensions. They are all zero if they could not be read.
 	Grid, Block [3]uint32
-	// NamedBy says where a kernel's name came from: "stub", "lookup" or "caller".
+	// NamedBy says where a kernel's name came from: "code_object", "stub", "lookup" or "caller".
 	NamedBy string
+	// Packet is set for a kernel or a barrier that was read from an AMD GPU's queue.
+	Packet *Packet
+	// CodeObject is the URI of the file of GPU code that a load, a symbol or a sample concerns.
+	CodeObject string
+
+	// Driver is set for a kfd event, Activity for an activity and Sample for a sample.
+	Driver   *DriverEvent
+	Activity *Activity
+	Sample   *Sample
 
 	// Comm is set for a collective, and for a comm event where the communicator is known.
 	Comm *Communicator

@@ -31,9 +31,29 @@ const (
 	KeyBytes
 	KeyDirection
 	KeyAddress
+	KeyFrom
+	KeyTo
 	KeyGrid
 	KeyBlock
 	KeyNamedBy
+	KeyQueue
+	KeyPacket
+	KeyWorkItems
+	KeyScratch
+	KeyLDS
+	KeyCodeObject
+	KeyTrigger
+	KeyDriverError
+	KeyAccess
+	KeyOutcome
+	KeyTracepoint
+	KeyWork
+	KeyCorrelation
+	KeyProfilerDevice
+	KeyProfilerQueue
+	KeyOffset
+	KeyShaderEngine
+	KeyCycle
 	KeyComm
 	KeyCommHandle
 	KeyCommName
@@ -94,9 +114,29 @@ var keyNames = [NumKeys]string{
 	KeyBytes:           "bytes",
 	KeyDirection:       "direction",
 	KeyAddress:         "address",
+	KeyFrom:            "from",
+	KeyTo:              "to",
 	KeyGrid:            "grid",
 	KeyBlock:           "block",
 	KeyNamedBy:         "named_by",
+	KeyQueue:           "queue",
+	KeyPacket:          "packet",
+	KeyWorkItems:       "work_items",
+	KeyScratch:         "scratch_bytes",
+	KeyLDS:             "lds_bytes",
+	KeyCodeObject:      "code_object",
+	KeyTrigger:         "trigger",
+	KeyDriverError:     "error",
+	KeyAccess:          "access",
+	KeyOutcome:         "outcome",
+	KeyTracepoint:      "tracepoint",
+	KeyWork:            "work",
+	KeyCorrelation:     "correlation",
+	KeyProfilerDevice:  "profiler_device",
+	KeyProfilerQueue:   "profiler_queue",
+	KeyOffset:          "offset",
+	KeyShaderEngine:    "shader_engine",
+	KeyCycle:           "cycle",
 	KeyComm:            "comm",
 	KeyCommHandle:      "comm_handle",
 	KeyCommName:        "comm_name",
@@ -185,9 +225,12 @@ func (e *Event) Visit(v Visitor) {
 	if e.Address.OK {
 		f.Hex(KeyAddress, e.Address.Value)
 	}
+	f.text(KeyFrom, e.From)
+	f.text(KeyTo, e.To)
 	f.dims(KeyGrid, e.Grid)
 	f.dims(KeyBlock, e.Block)
 	f.text(KeyNamedBy, e.NamedBy)
+	f.amd(e)
 	if e.Comm != nil {
 		f.communicator(e.Comm)
 	}

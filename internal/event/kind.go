@@ -36,6 +36,21 @@ const (
 	// KindProcess sums up a traced process. It covers the time for which the probes were in, and
 	// comes after the process's other events.
 	KindProcess
+	// KindBarrier is a packet in an AMD GPU's queue that runs no kernel.
+	KindBarrier
+	// KindAccess gives a device access to memory.
+	KindAccess
+	// KindCodeObject is the load or unload of a file of GPU code.
+	KindCodeObject
+	// KindKernelSymbol is a kernel that has come with a code object.
+	KindKernelSymbol
+	// KindKFD is something that AMD's kernel driver did.
+	KindKFD
+	// KindActivity is the job's own profiler's record of some work, which may have an event of its
+	// own as well.
+	KindActivity
+	// KindSample is where a GPU's program counter was at one moment.
+	KindSample
 )
 
 var kindNames = [...]string{
@@ -54,6 +69,14 @@ var kindNames = [...]string{
 	KindLost:       "lost",
 	KindNote:       "note",
 	KindProcess:    "process",
+
+	KindBarrier:      "barrier",
+	KindAccess:       "access",
+	KindCodeObject:   "code_object",
+	KindKernelSymbol: "kernel_symbol",
+	KindKFD:          "kfd",
+	KindActivity:     "activity",
+	KindSample:       "pc_sample",
 }
 
 // String returns the kind's name in JSON.
@@ -95,9 +118,10 @@ func (t Timing) String() string {
 
 // The values of Event.NamedBy, from best to worst.
 const (
-	ByStub   = "stub"
-	ByLookup = "lookup"
-	ByCaller = "caller"
+	ByCodeObject = "code_object"
+	ByStub       = "stub"
+	ByLookup     = "lookup"
+	ByCaller     = "caller"
 )
 
 // NoteCutShort is the Name of the note that ends a capture which stops before its trace did.

@@ -12,6 +12,11 @@ const (
 	OfCUDA
 	OfNCCL
 	OfNVTX
+	OfHSA
+	OfHIP
+	OfProfiler
+	OfKFD
+	OfTracepoint
 )
 
 // Library returns the block that a kind is in.
@@ -43,6 +48,10 @@ const (
 	End Kind = 11
 	// Return ends the thread's open call of the same function.
 	Return Kind = 12
+	// DefineGPU describes an AMD GPU as its driver does.
+	DefineGPU Kind = 13
+	// DefinePlace says which device a handle of ROCr's belongs to: an agent, a memory pool or a queue.
+	DefinePlace Kind = 14
 )
 
 // ClockUnix is Unix time in nanoseconds.
@@ -57,6 +66,8 @@ const (
 	CallReturns = 1 << iota
 	// CallPerThread says that stream 0 means the thread's own stream.
 	CallPerThread
+	// CallNests says that the function may call other probed ones.
+	CallNests
 )
 
 // The fields of a DefineAddress record.
@@ -65,6 +76,8 @@ const (
 	// AddressInFile is the address as the file's own symbols and debuggers give it.
 	AddressInFile
 	AddressFlags
+	// AddressInSymbol is the offset from the symbol's start, for an address in GPU code.
+	AddressInSymbol
 )
 
 // The flags of a DefineAddress record.

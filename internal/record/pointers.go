@@ -7,6 +7,8 @@ type Pointers struct {
 	Code, Handles []Field
 	// Literal fields point to the string that a probe copies into the tail, if it can.
 	Literal []Field
+	// GPUCode fields point into a code object that ROCr has loaded.
+	GPUCode []Field
 }
 
 var pointers = [...]Pointers{

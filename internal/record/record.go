@@ -36,7 +36,7 @@ type Source uint16
 const (
 	// FromProbes is the BPF ring.
 	FromProbes Source = 0
-	// FromWatcher follows processes and their libraries.
+	// FromWatcher is what gtrace reads for itself: of processes, their memory and the driver.
 	FromWatcher Source = 1
 
 	// Sources counts those that this release writes.

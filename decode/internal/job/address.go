@@ -7,6 +7,7 @@ import (
 
 	"github.com/ianlancetaylor/demangle"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 )
 
@@ -15,6 +16,8 @@ type Address struct {
 	file, symbol string
 	inFile       uint64
 	flags        uint64
+	// InSymbol is the offset from the start of a GPU's function.
+	InSymbol event.Optional[uint64]
 	// name is worked out when it is first asked for.
 	name string
 }
@@ -24,7 +27,9 @@ func (p *Process) DefineAddress(r record.Record) {
 	file, symbol, _ := bytes.Cut(r.Tail(), []byte{0})
 	value, inFile, flags := r.OrZero(record.AddressValue), r.OrZero(record.AddressInFile), r.OrZero(record.AddressFlags)
 	if a := p.addresses[value]; a == nil || a.file != string(file) || a.symbol != string(symbol) || a.inFile != inFile || a.flags != flags {
-		p.addresses[value] = &Address{file: string(file), symbol: string(symbol), inFile: inFile, flags: flags}
+		a = &Address{file: string(file), symbol: string(symbol), inFile: inFile, flags: flags}
+		a.InSymbol.Value, a.InSymbol.OK = r.Get(record.AddressInSymbol)
+		p.addresses[value] = a
 	}
 }
 
@@ -57,12 +62,20 @@ func (a *Address) Name() string {
 	case a.symbol == "":
 		a.name = a.Place()
 	default:
-		// A few bytes of substitutions can stand for gigabytes of name.
-		const maxLengthLog2 = 14
-		a.name = demangle.Filter(kernelOfStub(a.symbol), demangle.MaxLength(maxLengthLog2))
+		a.name = Demangle(kernelOfStub(a.symbol))
 	}
 	return a.name
 }
+
+// Demangle returns a symbol as its source has it.
+func Demangle(symbol string) string {
+	// A few bytes of substitutions can stand for gigabytes of name.
+	const maxLengthLog2 = 14
+	return demangle.Filter(symbol, demangle.MaxLength(maxLengthLog2))
+}
+
+// File returns the name of the file that holds the address, or the URI of its code object.
+func (a *Address) File() string { return a.file }
 
 // Place returns file+offset.
 func (a *Address) Place() string { return fmt.Sprintf("%s+%#x", a.file, a.inFile) }

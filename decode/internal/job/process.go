@@ -19,6 +19,9 @@ type Process struct {
 	// LastHit is the time of its latest record, or of the attach.
 	LastHit int64
 
+	// Devices is filled in for a process that uses ROCm.
+	Devices Devices
+
 	threads   map[uint32]*Thread
 	addresses map[uint64]*Address
 	streams   map[streamKey]*Stream
@@ -40,6 +43,13 @@ func (j *Job) NewProcess(info record.ProcessInfo) *Process {
 	return p
 }
 
+// NewMachine returns the stand-in for a process that takes the records which concern none.
+func (j *Job) NewMachine() *Process {
+	p := j.NewProcess(record.ProcessInfo{})
+	p.rank = worldRank{released: true}
+	return p
+}
+
 // A Call is a probed function.
 type Call struct {
 	Name string
@@ -47,7 +57,8 @@ type Call struct {
 	Flags uint64
 }
 
-// A Hit is a record from a probe, with its definitions looked up.
+// A Hit is a record with its definitions looked up. For one that no probe sent, Function and On are
+// blank.
 type Hit struct {
 	record.Record
 	Function *Call

@@ -63,7 +63,8 @@ func (p *Process) Now() int64 { return p.job.Now }
 
 // Await keeps an event until the call that the hit began has ended.
 func (p *Process) Await(h Hit, e *Pending, ending Ending) {
-	h.On.open = append(h.On.open, openCall{h.Call(), h.Kind().Library() == record.OfNCCL, e, ending})
+	nests := h.Kind().Library() == record.OfNCCL || h.Function.Flags&record.CallNests != 0
+	h.On.open = append(h.On.open, openCall{h.Call(), nests, e, ending})
 }
 
 // EmitWhenEnded is the Ending of a call that has no further meaning.

@@ -103,6 +103,9 @@ func (t *rowTable) callNumber(c probe.Call) uint16 {
 	if c.PerThread {
 		call.Flags |= record.CallPerThread
 	}
+	if c.Nests {
+		call.Flags |= record.CallNests
+	}
 	if _, ok := t.callNumbers[call]; !ok {
 		t.callNumbers[call] = uint16(len(t.calls))
 		t.calls = append(t.calls, call)

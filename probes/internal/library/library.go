@@ -8,16 +8,10 @@ import (
 	"sync"
 
 	"github.com/gtrace/gtrace/internal/record"
-	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/elffile"
 	"github.com/gtrace/gtrace/probes/internal/machine"
-	"github.com/gtrace/gtrace/probes/internal/nccl"
-	"github.com/gtrace/gtrace/probes/internal/nvtx"
 	"github.com/gtrace/gtrace/probes/internal/probe"
 )
-
-// Tables lists every library that gtrace traces.
-var Tables = []*probe.Table{&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table}
 
 // A Library is one table's functions in one file.
 type Library struct {

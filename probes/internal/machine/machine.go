@@ -14,3 +14,12 @@ type Site struct {
 
 // A Load is an instruction that reads a struct member through a pointer in a register.
 type Load struct{ Offset, Size int }
+
+// A Pointer is a place in a process's memory that holds an address.
+type Pointer struct {
+	// Global is the distance from a function's start to a variable.
+	Global int64
+	// Members are followed from there: the variable points to a struct, whose member at the first
+	// offset points to the next.
+	Members []int
+}

@@ -3,6 +3,7 @@ package probe
 import (
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/elffile"
+	"github.com/gtrace/gtrace/probes/internal/machine"
 )
 
 // A Table is all that gtrace probes in one library.
@@ -43,6 +44,23 @@ type Call struct {
 	OnlyNames bool
 	// NotBeside leaves the call alone in a file that also defines this function.
 	NotBeside string
+	// Nests marks a call with a Return that may call other probed functions.
+	Nests bool
+	// Via puts the probe on the function that this one leads to, in whichever file that is.
+	Via *Indirection
+}
+
+// An Indirection finds a function that only the live process can name.
+type Indirection struct {
+	// Find reads from the symbol's code where the pointer to the function is kept. While that pointer
+	// is null, it is read again from time to time.
+	Find func(code []byte) (machine.Pointer, bool)
+	// Stub says that the symbol only jumps there. It is probed itself if the pointer cannot be found,
+	// or leads out of the library, to a tool that has hooked it.
+	Stub bool
+	// Unfound and Unset say what is missed if there is no such pointer, and while it is null. Either
+	// may be empty.
+	Unfound, Unset record.NoteInfo
 }
 
 // Fields says where each field of a record comes from.

@@ -29,15 +29,18 @@ const (
 	segmentInterval = 250 * time.Millisecond
 	// batchSize bounds the records between watermarks, which the decoder has to hold.
 	batchSize = 4096
+	// maxPosted bounds the bytes that wait while the output blocks.
+	maxPosted = 8 << 20
 )
 
-// A Recorder writes one capture. Add, Post, Records and Lost are safe for concurrent use.
+// A Recorder writes one capture. Add, Post, Offer, Records and Lost are safe for concurrent use.
 type Recorder struct {
 	programs *bpf.Programs
 
-	mutex  sync.Mutex
-	added  []*process
-	posted []record.Record
+	mutex       sync.Mutex
+	added       []*process
+	posted      []record.Record
+	postedBytes int
 
 	records, lost atomic.Uint64
 
@@ -69,8 +72,23 @@ func (r *Recorder) Add(handle uint32, info record.ProcessInfo, addresses *space.
 func (r *Recorder) Post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	envelope := record.Envelope{Kind: kind, Source: record.FromWatcher, Process: handle, Time: kernel.Now()}
-	r.posted = append(r.posted, record.New(envelope, fields, tail))
+	r.post(kind, handle, fields, tail)
+}
+
+// Offer is Post for a source that may send without end. It reports whether there was room.
+func (r *Recorder) Offer(kind record.Kind, handle uint32, fields record.Fields, tail []byte) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.postedBytes > maxPosted {
+		return false
+	}
+	r.post(kind, handle, fields, tail)
+	return true
+}
+
+func (r *Recorder) post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
+	posted := record.New(record.Envelope{Kind: kind, Source: record.FromWatcher, Process: handle, Time: kernel.Now()}, fields, tail)
+	r.posted, r.postedBytes = append(r.posted, posted), r.postedBytes+len(posted)
 }
 
 // Records returns how many records the probes have delivered.
@@ -185,7 +203,7 @@ func (r *Recorder) writeWatermark(source record.Source, time int64) {
 func (r *Recorder) writePosted() int64 {
 	r.mutex.Lock()
 	posted, now := r.posted, kernel.Now()
-	r.posted = nil
+	r.posted, r.postedBytes = nil, 0
 	r.mutex.Unlock()
 	for _, p := range posted {
 		if process := r.process(p.Process()); process != nil {

@@ -1,0 +1,72 @@
+package job
+
+import (
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// Devices holds what is known of a process's AMD GPUs. The zero Devices knows of none.
+type Devices struct {
+	gpus Table[record.PCI, *GPU]
+	// places holds nil for the host.
+	places Table[uint64, *GPU]
+}
+
+// A GPU is an AMD GPU as one process sees it.
+type GPU struct {
+	// Name is its PCI address.
+	Name string
+	// ID is KFD's.
+	ID event.Optional[uint64]
+	// Agent is the process's handle for it, and Index its place in ROCr's list of GPUs.
+	Agent, Index event.Optional[uint64]
+	Clock        Clock
+}
+
+// Define takes a record.DefineGPU or a record.DefinePlace.
+func (d *Devices) Define(r record.Record) {
+	if d.gpus == nil {
+		d.gpus, d.places = Table[record.PCI, *GPU]{}, Table[uint64, *GPU]{}
+	}
+	if r.Kind() == record.DefineGPU {
+		gpu := d.at(r.OrZero(record.GPUAddress))
+		gpu.ID = Hit{Record: r}.Optional(record.GPUID)
+		gpu.Clock.define(r)
+		return
+	}
+	var gpu *GPU
+	handle := r.OrZero(record.PlaceHandle)
+	if address, ok := r.Get(record.PlaceGPU); ok {
+		gpu = d.at(address)
+		if index, ok := r.Get(record.PlaceIndex); ok {
+			gpu.Agent, gpu.Index = event.Some(handle), event.Some(index)
+		}
+	}
+	d.places.Put(handle, gpu)
+}
+
+func (d *Devices) at(address uint64) *GPU {
+	gpu := d.gpus[record.PCI(address)]
+	if gpu == nil {
+		gpu = &GPU{Name: record.PCI(address).String()}
+		d.gpus.Put(record.PCI(address), gpu)
+	}
+	return gpu
+}
+
+// ByID returns the GPU that KFD calls so, or nil.
+func (d *Devices) ByID(id uint64) (found *GPU) {
+	for _, gpu := range d.gpus {
+		// A damaged capture may give two the same id, and must still decode the same way each time.
+		if gpu.ID == event.Some(id) && (found == nil || gpu.Name < found.Name) {
+			found = gpu
+		}
+	}
+	return found
+}
+
+// Place returns the GPU of an agent, a pool or a queue, or nil for the host, and whether it is known.
+func (d *Devices) Place(handle uint64) (_ *GPU, known bool) {
+	gpu, known := d.places[handle]
+	return gpu, known
+}

@@ -1,0 +1,12 @@
+package library
+
+import (
+	"github.com/gtrace/gtrace/probes/internal/cuda"
+	"github.com/gtrace/gtrace/probes/internal/nccl"
+	"github.com/gtrace/gtrace/probes/internal/nvtx"
+	"github.com/gtrace/gtrace/probes/internal/probe"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
+)
+
+// Tables lists every library that gtrace traces.
+var Tables = []*probe.Table{&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table, &rocr.Runtime, &rocr.HIP}
