@@ -34,7 +34,7 @@ type Bench struct {
 	PID     int
 	Program string
 
-	process *process
+	process *Process
 }
 
 // Timing is the result of one loop.
@@ -67,15 +67,15 @@ func startBench(env settings, arguments ...string) (*Bench, error) {
 		return nil, err
 	}
 	program := filepath.Join(simulator, "bench")
-	started, err := startProcess(append([]string{program}, arguments...), append(inheritedSettings(), env...))
+	started, err := StartProcess(append([]string{program}, arguments...), append(inheritedSettings(), env...))
 	if err != nil {
 		return nil, err
 	}
-	err = started.await(`"ready"`, benchTimeout, func(lines []string) bool { return slices.Contains(lines, "ready") })
+	err = started.Await(`"ready"`, benchTimeout, func(lines []string) bool { return slices.Contains(lines, "ready") })
 	if err != nil {
-		return nil, errors.Join(err, started.kill())
+		return nil, errors.Join(err, started.Kill())
 	}
-	return &Bench{PID: started.cmd.Process.Pid, Program: program, process: started}, nil
+	return &Bench{PID: started.PID(), Program: program, process: started}, nil
 }
 
 // Run makes the given number of calls.
@@ -90,12 +90,12 @@ func (b *Bench) run(loop Loop, calls int64, duration time.Duration) (Timing, err
 	if calls < 1 {
 		return Timing{}, fmt.Errorf("cannot time %d calls", calls)
 	}
-	earlier, _ := b.process.output()
-	if err := b.process.send(fmt.Sprintf("%s %d %d", loop, calls, duration.Nanoseconds())); err != nil {
+	earlier, _ := b.process.Output()
+	if err := b.process.Send(fmt.Sprintf("%s %d %d", loop, calls, duration.Nanoseconds())); err != nil {
 		return Timing{}, err
 	}
 	var timing Timing
-	err := b.process.await("timing", benchTimeout, func(lines []string) bool {
+	err := b.process.Await("timing", benchTimeout, func(lines []string) bool {
 		return slices.ContainsFunc(lines[len(earlier):], func(line string) bool {
 			_, err := fmt.Sscanf(line, "%d %g", &timing.Calls, &timing.NsPerCall)
 			return err == nil
@@ -105,4 +105,4 @@ func (b *Bench) run(loop Loop, calls int64, duration time.Duration) (Timing, err
 }
 
 // Close ends the process.
-func (b *Bench) Close() error { return b.process.kill() }
+func (b *Bench) Close() error { return b.process.Kill() }

@@ -71,7 +71,7 @@ func buildSimulator() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	digest, err := digestOf(testdata("sim"), testdata("jobs"))
+	digest, err := Digest(Testdata("sim"), Testdata("jobs"))
 	if err != nil {
 		return "", err
 	}
@@ -112,7 +112,7 @@ func libraryLinks() (map[string]string, error) {
 func (c component) build(dir, headers string) error {
 	var unit strings.Builder
 	for _, pattern := range c.sources {
-		files, err := fs.Glob(os.DirFS(testdata()), pattern)
+		files, err := fs.Glob(os.DirFS(Testdata()), pattern)
 		if err != nil {
 			return err
 		}
@@ -123,9 +123,9 @@ func (c component) build(dir, headers string) error {
 	object := filepath.Join(dir, c.outputs[0].name+".o")
 	defer os.Remove(object)
 	compile := exec.Command("g++", slices.Concat(compilerFlags,
-		[]string{"-iquote", testdata(), "-isystem", headers, "-c", "-o", object, "-x", "c++", "-"})...)
+		[]string{"-iquote", Testdata(), "-isystem", headers, "-c", "-o", object, "-x", "c++", "-"})...)
 	compile.Stdin = strings.NewReader(unit.String())
-	if err := run(compile); err != nil {
+	if err := Run(compile); err != nil {
 		return err
 	}
 	for _, out := range c.outputs {
@@ -141,20 +141,21 @@ func (o output) link(dir, object string) error {
 	link := exec.Command("g++", "-pthread", "-o", path, object, "-ldl")
 	if !strings.HasPrefix(o.name, "lib") {
 		link.Args = append(link.Args, "-pie", "-rdynamic")
-		return run(link)
+		return Run(link)
 	}
 	// Stripped like NVIDIA's, and not executable, as pip installs them.
 	link.Args = append(link.Args, "-shared", "-s", "-Wl,-Bsymbolic,-z,defs,-soname,"+o.name)
 	if o.exports != "" {
-		link.Args = append(link.Args, "-Xlinker", "--version-script="+testdata(o.exports))
+		link.Args = append(link.Args, "-Xlinker", "--version-script="+Testdata(o.exports))
 	}
-	if err := run(link); err != nil {
+	if err := Run(link); err != nil {
 		return err
 	}
 	return os.Chmod(path, 0o644)
 }
 
-func digestOf(dirs ...string) (string, error) {
+// Digest returns a hash of the names and contents of all files under the folders.
+func Digest(dirs ...string) (string, error) {
 	digest := sha256.New()
 	for _, dir := range dirs {
 		files := os.DirFS(dir)
@@ -173,6 +174,7 @@ func digestOf(dirs ...string) (string, error) {
 	return fmt.Sprintf("%x", digest.Sum(nil)), nil
 }
 
-func testdata(path ...string) string {
+// Testdata returns a path under the checkout's testdata folder.
+func Testdata(path ...string) string {
 	return filepath.Join(Root(), "testdata", filepath.Join(path...))
 }

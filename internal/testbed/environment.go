@@ -39,7 +39,7 @@ func (s *settings) useNCCL(nccl NCCL) error {
 	s.set("SIM_NCCL_LAYOUT", filepath.Join(described, layoutFile))
 	s.set("SIM_NCCL_SYMBOLS", filepath.Join(described, symbolsFile))
 	s.set("SIM_NCCL_CUDA_MAJOR", nccl.cudaMajor)
-	s.set("NCCL_TOPO_FILE", testdata("sim", "topology.xml"))
+	s.set("NCCL_TOPO_FILE", Testdata("sim", "topology.xml"))
 	s.set("NCCL_SOCKET_IFNAME", "=lo")
 	s.set("NCCL_IB_DISABLE", 1)
 	s.set("NCCL_NET_PLUGIN", "none")

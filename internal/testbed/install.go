@@ -40,7 +40,7 @@ func condaCreate(prefix, store string, specs []string) error {
 		"--override-channels", "--channel", "conda-forge")
 	cmd.Args = append(cmd.Args, specs...)
 	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+store, "CONDA_PKGS_DIRS="+packages)
-	if err := run(cmd); err != nil {
+	if err := Run(cmd); err != nil {
 		return err
 	}
 	return removeArchives(packages)
@@ -100,14 +100,14 @@ func Need(command string, debianPackages ...string) error {
 
 func aptInstall(packages []string) error {
 	fmt.Fprintf(os.Stderr, "testbed: installing %s\n", strings.Join(packages, " "))
-	if err := run(exec.Command("apt-get", "update", "-qq")); err != nil {
+	if err := Run(exec.Command("apt-get", "update", "-qq")); err != nil {
 		return err
 	}
 	cmd := exec.Command("apt-get", "install", "-qq", "--yes", "--no-install-recommends",
 		"-o", "DPkg::Lock::Timeout=300")
 	cmd.Args = append(cmd.Args, packages...)
 	cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
-	return run(cmd)
+	return Run(cmd)
 }
 
 // onPath takes an absolute path too, for a file that is no program.
@@ -120,8 +120,8 @@ func onPath(command string) bool {
 	return err == nil
 }
 
-// run runs cmd and shows its output only in an error.
-func run(cmd *exec.Cmd) error {
+// Run runs cmd and shows its output only in an error.
+func Run(cmd *exec.Cmd) error {
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", filepath.Base(cmd.Path), err, bytes.TrimSpace(output))
 	}

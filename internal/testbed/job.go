@@ -22,7 +22,7 @@ type Job struct {
 	RankPIDs []int   // likewise, by rank
 
 	program          string
-	launcher         *process
+	launcher         *Process
 	goTime, quitTime time.Time
 }
 
@@ -77,7 +77,7 @@ func (j *Job) launch(simulator string) (err error) {
 		}
 	}
 	command := slices.Concat(j.Options.Prefix, []string{j.program, j.Dir, strconv.Itoa(j.Options.Ranks)})
-	j.launcher, err = startProcess(command, inheritedSettings())
+	j.launcher, err = StartProcess(command, inheritedSettings())
 	return err
 }
 
@@ -95,11 +95,11 @@ func (j *Job) Ready() error {
 // Go opens the gate.
 func (j *Job) Go() error {
 	j.goTime = time.Now()
-	return j.launcher.send("go")
+	return j.launcher.Send("go")
 }
 
 // Stop makes the ranks end their steps early, all after the same one.
-func (j *Job) Stop() error { return j.launcher.send("stop") }
+func (j *Job) Stop() error { return j.launcher.Send("stop") }
 
 // Done waits until every rank has run its steps.
 func (j *Job) Done() error { return j.awaitAll("done") }
@@ -117,27 +117,27 @@ func (j *Job) Run() error {
 func (j *Job) Quit() error {
 	if !j.Options.NoGate {
 		j.quitTime = time.Now()
-		if err := j.launcher.send("quit"); err != nil {
+		if err := j.launcher.Send("quit"); err != nil {
 			return err
 		}
 	}
-	return j.launcher.awaitExit(j.Options.Timeout)
+	return j.launcher.AwaitExit(j.Options.Timeout)
 }
 
 // Kill ends the job at once. Its logs stay readable.
-func (j *Job) Kill() error { return j.launcher.kill() }
+func (j *Job) Kill() error { return j.launcher.Kill() }
 
 // Close kills the job and removes its logs.
 func (j *Job) Close() error { return errors.Join(j.Kill(), os.RemoveAll(j.Dir)) }
 
 // Output returns what the job and its Prefix have printed so far, on either stream.
 func (j *Job) Output() string {
-	lines, _ := j.launcher.output()
+	lines, _ := j.launcher.Output()
 	return strings.Join(lines, "\n")
 }
 
 func (j *Job) awaitAll(word string) error {
-	return j.launcher.await(fmt.Sprintf("%q from every rank", word), j.Options.Timeout, func(lines []string) bool {
+	return j.launcher.Await(fmt.Sprintf("%q from every rank", word), j.Options.Timeout, func(lines []string) bool {
 		for rank := range j.Options.Ranks {
 			said := fmt.Sprint(word, " ", rank)
 			// A prefix may have left a line unfinished.

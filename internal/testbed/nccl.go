@@ -104,7 +104,7 @@ func (n NCCL) Stripped() (NCCL, error) {
 	}
 	name := filepath.Base(n.original)
 	dir, err := Cached("stripped-"+n.Version, n.original, func(dir string) error {
-		return run(exec.Command("strip", "--strip-all", "-o", filepath.Join(dir, name), n.original))
+		return Run(exec.Command("strip", "--strip-all", "-o", filepath.Join(dir, name), n.original))
 	})
 	if err != nil {
 		return NCCL{}, fmt.Errorf("strip NCCL %s: %w", n.Version, err)

@@ -14,9 +14,9 @@ import (
 	"time"
 )
 
-// process is a child that is driven by lines of text. It exits when its standard input closes, and
+// A Process is a child that is driven by lines of text. It exits when its standard input closes, and
 // so cannot outlive this process.
-type process struct {
+type Process struct {
 	cmd    *exec.Cmd
 	input  io.WriteCloser
 	exited chan struct{}
@@ -27,8 +27,9 @@ type process struct {
 	printed chan struct{} // closed and replaced at each new line
 }
 
-func startProcess(command []string, env settings) (*process, error) {
-	p := &process{
+// StartProcess starts a command in a process group of its own. The caller must Kill it.
+func StartProcess(command, env []string) (*Process, error) {
+	p := &Process{
 		cmd:     exec.Command(command[0], command[1:]...),
 		exited:  make(chan struct{}),
 		printed: make(chan struct{}),
@@ -53,7 +54,7 @@ func startProcess(command []string, env settings) (*process, error) {
 }
 
 // collect reads until the child and all of its own children have gone.
-func (p *process) collect(output *os.File) {
+func (p *Process) collect(output *os.File) {
 	defer output.Close()
 	for reader := bufio.NewReader(output); ; {
 		line, err := reader.ReadString('\n')
@@ -72,24 +73,29 @@ func (p *process) collect(output *os.File) {
 	close(p.exited)
 }
 
-func (p *process) output() (lines []string, more <-chan struct{}) {
+// PID returns the child's process id.
+func (p *Process) PID() int { return p.cmd.Process.Pid }
+
+// Output returns the lines printed so far, and a channel that is closed at the next one.
+func (p *Process) Output() (lines []string, more <-chan struct{}) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return slices.Clip(p.lines), p.printed
 }
 
-func (p *process) send(line string) error {
+// Send writes a line to the child's standard input.
+func (p *Process) Send(line string) error {
 	if _, err := fmt.Fprintln(p.input, line); err != nil {
 		return p.failure(fmt.Errorf("send %q: %w", line, err))
 	}
 	return nil
 }
 
-// await returns once the lines printed so far satisfy seen.
-func (p *process) await(what string, timeout time.Duration, seen func(lines []string) bool) error {
+// Await returns once the lines printed so far satisfy seen.
+func (p *Process) Await(what string, timeout time.Duration, seen func(lines []string) bool) error {
 	deadline := time.After(timeout)
 	for {
-		lines, more := p.output()
+		lines, more := p.Output()
 		if seen(lines) {
 			return nil
 		}
@@ -98,7 +104,7 @@ func (p *process) await(what string, timeout time.Duration, seen func(lines []st
 		case <-deadline:
 			return p.failure(fmt.Errorf("no %s within %v", what, timeout))
 		case <-p.exited:
-			if lines, _ := p.output(); seen(lines) {
+			if lines, _ := p.Output(); seen(lines) {
 				return nil
 			}
 			return p.failure(fmt.Errorf("the job ended before %s (%v)", what, p.cmd.ProcessState))
@@ -106,7 +112,8 @@ func (p *process) await(what string, timeout time.Duration, seen func(lines []st
 	}
 }
 
-func (p *process) awaitExit(timeout time.Duration) error {
+// AwaitExit waits for the child to end, and fails unless its status is 0.
+func (p *Process) AwaitExit(timeout time.Duration) error {
 	select {
 	case <-p.exited:
 		if p.status != nil {
@@ -118,8 +125,8 @@ func (p *process) awaitExit(timeout time.Duration) error {
 	}
 }
 
-// kill ends the child's whole process group.
-func (p *process) kill() error {
+// Kill ends the child's whole process group.
+func (p *Process) Kill() error {
 	select {
 	case <-p.exited:
 		return nil
@@ -135,9 +142,9 @@ func (p *process) kill() error {
 	}
 }
 
-func (p *process) failure(cause error) error {
+func (p *Process) failure(cause error) error {
 	const shown = 40
-	lines, _ := p.output()
+	lines, _ := p.Output()
 	lines = slices.DeleteFunc(slices.Clone(lines), func(line string) bool { return line == "" })
 	return fmt.Errorf("%w; its last output:\n%s", cause, strings.Join(lines[max(0, len(lines)-shown):], "\n"))
 }
