@@ -19,9 +19,9 @@ demo: build
 test:
 	$(GO_TEST) ./...
 
-# The tests of gtrace that depend on NCCL's version have EveryNCCL in their names.
+# The tests that depend on a library's version have EveryNCCL or EveryROCm in their names.
 test-matrix:
-	GTRACE_TEST_NCCL=all $(GO_TEST) -run EveryNCCL ./...
+	GTRACE_TEST_NCCL=all GTRACE_TEST_ROCM=all $(GO_TEST) -run 'EveryNCCL|EveryROCm' ./...
 
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY)
@@ -31,7 +31,7 @@ lint:
 	GOARCH=arm64 go vet ./...
 	GOOS=darwin go vet ./cmd/... ./decode/... ./export/...
 	$(TOOL) golangci-lint run ./...
-	git ls-files -z '*.c' '*.cc' '*.h' | xargs -0 $(TOOL) clang-format-19 --dry-run --Werror
+	git ls-files -z '*.c' '*.cc' '*.h' '*.hip' | xargs -0 $(TOOL) clang-format-19 --dry-run --Werror
 	go mod tidy -diff
 
 generate:

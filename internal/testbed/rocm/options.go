@@ -1,0 +1,120 @@
+package rocm
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+)
+
+// A Workload is what a job does in each step.
+type Workload string
+
+// The workloads that use HIP.
+const (
+	// Train is about 15 ms of a training loop on each GPU, from one thread: an allocation, a copy in,
+	// 14 kernels of five names, a copy within the GPU, a copy out, each kind of wait, and a free.
+	Train Workload = "train"
+	// Threads is eight new threads, each of which makes Launches on a stream of its own. They share
+	// four queues. A launch's grid.y is its thread's number, from 1.
+	Threads Workload = "threads"
+	// SharedStream is Threads on one stream.
+	SharedStream Workload = "shared-stream"
+	// Burst makes Launches from one thread, and then waits.
+	Burst Workload = "burst"
+)
+
+// UntilStopped is a number of Steps that only Job.Stop ends.
+const UntilStopped = -1
+
+// Options describes a job. The zero value is Train on the default version.
+type Options struct {
+	ROCm     ROCm
+	Workload Workload
+	// Command replaces the test bed's job by a program, as from Build, and its arguments. The program
+	// keeps to testdata/rocm/common/gate.h.
+	Command []string
+
+	Warmup     int           // steps before the gate; default 1
+	Steps      int           // steps after it; default 3 for Train, and otherwise 1
+	Launches   int           // per step and thread or queue; default 100,000 for Burst, and otherwise 500
+	KernelTime time.Duration // of each of those Launches; default none
+
+	// ForceProfiling sets GPU_FORCE_QUEUE_PROFILING, with which HIP gives each kernel a signal.
+	ForceProfiling bool
+	// ReadIndexAtStart makes the firmware consume a packet when it starts, and not when it ends.
+	ReadIndexAtStart bool
+	NoTruth          bool // keep no log
+
+	Prefix  []string      // a command to start the job through; it must pass on stdin and stdout
+	Env     []string      // further NAME=VALUE settings, which win over the test bed's
+	Timeout time.Duration // for each wait; default two minutes
+}
+
+func (o Options) withDefaults() (_ Options, err error) {
+	o.Workload = cmp.Or(o.Workload, Train)
+	switch o.Workload {
+	case Train:
+		o.Steps = cmp.Or(o.Steps, 3)
+	case Burst:
+		o.Launches = cmp.Or(o.Launches, 100_000)
+	}
+	o.Warmup = cmp.Or(o.Warmup, 1)
+	o.Steps = cmp.Or(o.Steps, 1)
+	o.Launches = cmp.Or(o.Launches, 500)
+	o.Timeout = cmp.Or(o.Timeout, 2*time.Minute)
+	if o.ROCm.Version == "" {
+		if o.ROCm, err = Install(DefaultVersion); err != nil {
+			return o, err
+		}
+	}
+	if len(o.Command) == 0 {
+		program, err := o.ROCm.Build(hipJob)
+		o.Command = []string{program}
+		return o, err
+	}
+	return o, nil
+}
+
+var (
+	hipJob   = Program{Name: "hip-job", Sources: []string{"rocm/hip_job/*.cc", "rocm/hip_job/*.hip"}}
+	emulator = Program{
+		Name:    "libkfd-emulator.so",
+		Sources: []string{"rocm/kfd/*.cc"},
+		Flags:   []string{"-fvisibility=hidden", "-U_FORTIFY_SOURCE"},
+		// It must not choose the job's libstdc++ for it.
+		Link: []string{"-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"},
+	}
+)
+
+// settings returns the variables that put a process on the emulator and tell it what to do.
+func (o Options) settings(dir string) ([]string, error) {
+	library, err := Build(emulator)
+	if err != nil {
+		return nil, err
+	}
+	sysfs, err := Sysfs()
+	if err != nil {
+		return nil, err
+	}
+	settings := []string{
+		"LD_PRELOAD=" + library,
+		"KFD_SYSFS=" + sysfs,
+		"KFD_GPUS=" + describeGPUs(),
+		"JOB_DIR=" + dir,
+		fmt.Sprint("JOB_WORKLOAD=", o.Workload),
+		fmt.Sprint("JOB_WARMUP=", o.Warmup),
+		fmt.Sprint("JOB_STEPS=", o.Steps),
+		fmt.Sprint("JOB_LAUNCHES=", o.Launches),
+		fmt.Sprint("JOB_KERNEL_US=", o.KernelTime.Microseconds()),
+	}
+	if !o.NoTruth {
+		settings = append(settings, "KFD_TRUTH="+truthPath(dir))
+	}
+	if o.ForceProfiling {
+		settings = append(settings, "GPU_FORCE_QUEUE_PROFILING=1")
+	}
+	if o.ReadIndexAtStart {
+		settings = append(settings, "KFD_READ_INDEX_AT_START=1")
+	}
+	return append(settings, o.Env...), nil
+}

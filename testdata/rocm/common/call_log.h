@@ -1,0 +1,35 @@
+// Makes a call into HIP or ROCr, logs it once it has returned, and ends the job if it failed.
+#pragma once
+
+#include "truth_log.h"
+
+#include <atomic>
+
+inline std::atomic<int> current_step = -1; // -1 in set-up and tear-down
+inline thread_local int current_gpu;
+inline thread_local bool thread_is_capturing;
+
+inline void require_success(const char *api, int result) {
+  if (result != 0)
+    die(std::string(api) + " returned " + std::to_string(result));
+}
+
+// Makes a call, and returns its Record for the caller to add to and log.
+template <class Call> Record timed_call(const char *kind, const char *api, Call call) {
+  static thread_local const int tid = gettid();
+  int64_t before = boot_ns();
+  int result = call();
+  int64_t after = boot_ns();
+  require_success(api, result);
+  Record record("call");
+  record.add("api", api).add("kind", kind).add("tid", tid).add("step", current_step.load());
+  record.add("gpu", current_gpu).add("before_ns", before).add("after_ns", after);
+  record.flag("captured", thread_is_capturing);
+  return record;
+}
+
+// As in CALL("free", hipFree, address).address("address", address).log().
+#define CALL(kind, function, ...) timed_call(kind, #function, [&] { return function(__VA_ARGS__); })
+
+// For calls that no tracer is expected to show.
+#define CHECK(function, ...) require_success(#function, function(__VA_ARGS__))
