@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/probes/internal/perfring"
 )
 
 // A Kind is a sort of change.
@@ -44,7 +46,7 @@ type Change struct {
 // A Watcher hears of every process on the machine. Only Interrupt is safe for concurrent use.
 type Watcher struct {
 	epoll, interrupt int
-	rings            []*ring
+	rings            []*perfring.Ring
 	// followed maps a pidfd to its pid.
 	followed map[int]int
 }
@@ -68,7 +70,7 @@ func Open() (_ *Watcher, err error) {
 		return nil, err
 	}
 	for _, r := range w.rings {
-		if err := w.poll(r.fd); err != nil {
+		if err := w.poll(r.FD); err != nil {
 			return nil, err
 		}
 	}
@@ -116,7 +118,7 @@ func (w *Watcher) Wait() ([]Change, error) {
 	}
 	var changes []Change
 	for _, r := range w.rings {
-		changes = r.drain(changes)
+		changes = drain(r, changes)
 	}
 	slices.SortStableFunc(changes, func(a, b Change) int { return cmp.Compare(a.Time, b.Time) })
 	for _, event := range ready[:n] {
@@ -138,7 +140,7 @@ func (w *Watcher) Wait() ([]Change, error) {
 // Close stops listening.
 func (w *Watcher) Close() {
 	for _, r := range w.rings {
-		r.close()
+		r.Close()
 	}
 	for fd := range w.followed {
 		unix.Close(fd)
