@@ -47,7 +47,13 @@ const (
 	CollectiveSend
 	CollectiveReceive
 	CollectiveCaller
+	// CollectiveMayBeInner is there if the library calls its own exported functions, and is a file
+	// of its own, so that the caller tells such a call from the job's.
+	CollectiveMayBeInner
 )
+
+// GroupCaller is in the GroupStart records of such a library.
+const GroupCaller Field = 0
 
 // An NCCLFunction is a type of collective, numbered as NCCL numbers its tasks.
 type NCCLFunction uint64
@@ -67,6 +73,8 @@ const (
 	PutSignal     NCCLFunction = 12
 	Signal        NCCLFunction = 13
 	WaitSignal    NCCLFunction = 14
+	// AlltoAllv is RCCL's, and is no type of task.
+	AlltoAllv NCCLFunction = 64
 
 	SequencedFunctions = 5
 )

@@ -1,6 +1,6 @@
 package record
 
-// The kinds of NVTX. The tail of a record that opens a range or sets a mark is its name.
+// The kinds of NVTX and roctx. The tail of a record that opens a range or sets a mark is its name.
 const (
 	// RangePush opens a range that nests on its thread.
 	RangePush Kind = 96
@@ -25,3 +25,10 @@ const (
 
 // RangeNameIsText is NVTX_MESSAGE_TYPE_ASCII.
 const RangeNameIsText = 1
+
+// The values of RangeDomain for the two libraries that provide roctx, each of which nests and
+// numbers its own ranges. NVTX's domains are pointers.
+const (
+	DomainROCTx    = 1
+	DomainROCTxSDK = 2
+)

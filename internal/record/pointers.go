@@ -15,10 +15,15 @@ var pointers = [...]Pointers{
 	Launch:        {Code: []Field{LaunchCaller}, Handles: []Field{LaunchFunction}},
 	RuntimeLaunch: {Code: []Field{LaunchFunction, LaunchCaller}},
 	Collective:    {Code: []Field{CollectiveCaller}},
+	GroupStart:    {Code: []Field{GroupCaller}},
 	Plan:          {Code: []Field{PlanKernel}},
 	RangePush:     {Literal: []Field{RangeName}},
 	RangeStart:    {Literal: []Field{RangeName}},
 	Mark:          {Literal: []Field{RangeName}},
+
+	TracerActivity:   {GPUCode: []Field{SamplePC}},
+	CallbackActivity: {GPUCode: []Field{SamplePC}},
+	ProfilerActivity: {GPUCode: []Field{SamplePC}},
 }
 
 // Pointers returns the kind's fields that point into the job.
@@ -27,4 +32,13 @@ func (k Kind) Pointers() Pointers {
 		return Pointers{}
 	}
 	return pointers[k]
+}
+
+// Pointers returns the record's fields that point into the job. It spares the look-ups that its kind
+// alone would ask for: where a sample has its address, a profiler's other records have a time.
+func (r Record) Pointers() Pointers {
+	if r.Kind().Library() == OfProfiler && !r.IsSample() {
+		return Pointers{}
+	}
+	return r.Kind().Pointers()
 }

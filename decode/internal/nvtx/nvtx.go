@@ -1,4 +1,4 @@
-// Package nvtx says what NVTX's records mean.
+// Package nvtx says what the records of NVTX and roctx mean.
 package nvtx
 
 import (
@@ -20,6 +20,8 @@ type Decoder struct {
 	// open holds the ranges that one closing call could mean, oldest first.
 	open  map[scope][]*job.Pending
 	count int
+	// previous holds each thread's last call to roctx.
+	previous job.Table[uint32, roctxCall]
 }
 
 // A scope is a thread for ranges that nest, and an id for the others.
@@ -30,22 +32,25 @@ type scope struct {
 
 // New returns a Decoder.
 func New(process *job.Process) *Decoder {
-	return &Decoder{process: process, open: map[scope][]*job.Pending{}}
+	return &Decoder{process: process, open: map[scope][]*job.Pending{}, previous: job.Table[uint32, roctxCall]{}}
 }
 
 // Decode takes one record.
 func (d *Decoder) Decode(h job.Hit) {
 	byThread := scope{domain: h.OrZero(record.RangeDomain), thread: h.On.ID}
 	byID := scope{domain: byThread.domain, id: h.OrZero(record.RangeID)}
+	forwarded := d.forwarded(h)
 	switch h.Kind() {
 	case record.Mark:
-		d.process.Emit(d.process.NewEvent(event.KindMark, name(h), h))
+		if !forwarded {
+			d.process.Emit(d.process.NewEvent(event.KindMark, name(h), h))
+		}
 	case record.RangePush:
-		d.begin(byThread, h)
+		d.begin(byThread, h, forwarded)
 	case record.RangePop:
 		d.end(byThread, h)
 	case record.RangeStart:
-		d.begin(byID, h)
+		d.begin(byID, h, forwarded)
 	case record.RangeEnd:
 		d.endByID(byID, h)
 	}
@@ -58,11 +63,16 @@ func name(h job.Hit) string {
 	return string(h.Tail())
 }
 
-func (d *Decoder) begin(s scope, h job.Hit) {
+// begin opens a range. One that was forwarded has no event, but keeps its place for its end.
+func (d *Decoder) begin(s scope, h job.Hit, forwarded bool) {
 	if d.count >= maxOpen {
 		d.Cancel()
 	}
-	d.open[s] = append(d.open[s], d.process.NewEvent(event.KindRange, name(h), h))
+	var e *job.Pending
+	if !forwarded {
+		e = d.process.NewEvent(event.KindRange, name(h), h)
+	}
+	d.open[s] = append(d.open[s], e)
 	d.count++
 }
 
@@ -103,6 +113,7 @@ func (d *Decoder) endByID(s scope, h job.Hit) {
 
 // Cancel emits the open ranges without a duration.
 func (d *Decoder) Cancel() {
+	clear(d.previous)
 	for _, e := range d.takeAll() {
 		d.process.Emit(e)
 	}

@@ -5,8 +5,13 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/nccl"
 	"github.com/gtrace/gtrace/probes/internal/nvtx"
 	"github.com/gtrace/gtrace/probes/internal/probe"
+	"github.com/gtrace/gtrace/probes/internal/rocprofiler"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
+	"github.com/gtrace/gtrace/probes/internal/roctx"
 )
 
 // Tables lists every library that gtrace traces.
-var Tables = []*probe.Table{&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table, &rocr.Runtime, &rocr.HIP}
+var Tables = []*probe.Table{
+	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table,
+	&rocr.Runtime, &rocr.HIP, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
+}
