@@ -4,7 +4,6 @@ package pprof
 import (
 	"fmt"
 	"io"
-	"slices"
 
 	"github.com/google/pprof/profile"
 
@@ -19,6 +18,8 @@ const (
 	hostWait
 	gpuTime
 	observedTime
+	profilerTime
+	pcSamples
 	numValues
 )
 
@@ -28,6 +29,8 @@ var sampleTypes = [numValues]struct{ name, unit string }{
 	hostWait:     {"host_wait", "nanoseconds"},
 	gpuTime:      {"gpu_time", "nanoseconds"},
 	observedTime: {"observed_time", "nanoseconds"},
+	profilerTime: {"profiler_time", "nanoseconds"},
+	pcSamples:    {"pc_samples", "count"},
 }
 
 // A Writer sums events, and writes the profile when it is closed. It is not safe for concurrent use.
@@ -37,7 +40,9 @@ type Writer struct {
 	launches   map[event.ProcessID]*launch
 	start, end int64
 	lost, gaps uint64
-	closed     bool
+	// observedOnQueues is the part of the observed time that was read from AMD's queues.
+	observedOnQueues int64
+	closed           bool
 }
 
 // New returns a Writer that writes to w.
@@ -58,6 +63,14 @@ func (w *Writer) Write(e *event.Event) error {
 		if !e.Captured {
 			w.addCall(e)
 		}
+	case event.KindBarrier, event.KindAccess:
+		w.samples.values(e, e.Name)[calls]++
+	case event.KindActivity:
+		if e.Span.Timing == event.Device && (e.Activity == nil || e.Activity.Work != "barrier") {
+			w.samples.values(e, e.Name)[profilerTime] += e.Span.Duration
+		}
+	case event.KindSample:
+		w.samples.codeValues(e)[pcSamples]++
 	case event.KindLost:
 		if e.Count.OK {
 			w.lost += e.Count.Value
@@ -75,8 +88,8 @@ func (w *Writer) Write(e *event.Event) error {
 func (w *Writer) addCall(e *event.Event) {
 	values := w.samples.values(e, e.Name)
 	values[calls]++
-	// A free's bytes were counted when they were allocated.
-	if e.Kind != event.KindFree && !e.Status.OK {
+	// A free's bytes were counted when they were allocated, and a wait's by the copy that it waits for.
+	if e.Kind != event.KindFree && e.Kind != event.KindWait && !e.Status.OK {
 		values[size] += int64(e.Bytes.Value)
 	}
 	if e.Waits() {
@@ -84,6 +97,9 @@ func (w *Writer) addCall(e *event.Event) {
 	}
 	if t := e.Span.Timing; t == event.Device || t == event.Observed {
 		w.addSpan(e, &values[timeValue(t)])
+	}
+	if e.Packet != nil && e.Span.Timing == event.Observed {
+		w.observedOnQueues += e.Span.Duration
 	}
 }
 
@@ -98,7 +114,7 @@ func (w *Writer) Close() error {
 	for _, t := range sampleTypes {
 		p.SampleType = append(p.SampleType, &profile.ValueType{Type: t.name, Unit: t.unit})
 	}
-	p.DefaultSampleType = sampleTypes[defaultValue(p)].name
+	p.DefaultSampleType = sampleTypes[w.defaultValue()].name
 	p.PeriodType, p.Period = p.SampleType[calls], 1
 	p.TimeNanos, p.DurationNanos = w.start, w.end-w.start
 	if w.lost > 0 {
@@ -113,11 +129,25 @@ func (w *Writer) Close() error {
 	return nil
 }
 
-// defaultValue picks GPU time where there is some. The other times cover only a few kinds of call,
-// so a profile that opened on them would hide most of the job.
-func defaultValue(p *profile.Profile) int {
-	if slices.ContainsFunc(p.Sample, func(s *profile.Sample) bool { return s.Value[gpuTime] > 0 }) {
-		return gpuTime
+// defaultValue picks the best measure that covers most of the job. Observed time does so only where
+// it comes from queues; elsewhere it is that of a few collectives.
+func (w *Writer) defaultValue() int {
+	var totals [numValues]int64
+	for _, s := range w.samples.profile.Sample {
+		for i, v := range s.Value {
+			totals[i] += v
+		}
 	}
-	return calls
+	switch {
+	case totals[pcSamples] > 0:
+		return pcSamples
+	case totals[gpuTime] > w.observedOnQueues:
+		return gpuTime
+	case totals[profilerTime] > 0:
+		return profilerTime
+	case w.observedOnQueues > 0:
+		return observedTime
+	default:
+		return calls
+	}
 }

@@ -119,19 +119,25 @@ func TestFullTableKeepsTheTotals(t *testing.T) {
 }
 
 func TestGoToolPprofReadsIt(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "trace.pb.gz")
 	kernel := work(event.KindKernel, "void at::fill<float>(int)\xff", 1, event.Bound, 5)
 	collective := work(event.KindCollective, "AllReduce", 2, event.Bound, 5)
 	collective.Process = &event.Process{WorldRank: event.Some(1)}
-	if err := os.WriteFile(path, encode(t, kernel, kernel, collective), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	for flags, wants := range map[string][]string{
+	checkGoToolPprof(t, encode(t, kernel, kernel, collective), map[string][]string{
 		"-top":                     {"Type: calls", `2 66.67% void at::fill<float>(int)\xff`, "3 100% step (train.py:9)"},
 		"-top -tagfocus=rank=0":    {"accounting for 2, 66.67%"},
 		"-tags":                    {"00000000000000ab", "node01", "0000:17:00.0"},
 		"-top -sample_index=bytes": {"64B 100% AllReduce"},
-	} {
+	})
+}
+
+// checkGoToolPprof looks for some texts in what pprof prints with each set of flags.
+func checkGoToolPprof(t *testing.T, data []byte, wantsByFlags map[string][]string) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "trace.pb.gz")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for flags, wants := range wantsByFlags {
 		args := strings.Fields("tool pprof " + flags)
 		var stderr strings.Builder
 		cmd := exec.Command("go", append(args, path)...)

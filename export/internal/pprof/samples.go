@@ -33,6 +33,7 @@ type samples struct {
 	byHash    map[uint64]*profile.Sample
 	locations map[string]*profile.Location
 	labels    map[labels]labelMaps
+	code      gpuCode
 	used      int
 	seed      maphash.Seed
 	key       []byte
@@ -41,7 +42,7 @@ type samples struct {
 type labels struct {
 	host, gpu, commName string
 	worldRank           event.Optional[int]
-	comm                event.Optional[uint64]
+	comm, shaderEngine  event.Optional[uint64]
 }
 
 // labelMaps are shared by the samples that have the same labels.
@@ -51,8 +52,8 @@ type labelMaps struct {
 }
 
 // The rank is a number, since pprof reads -tagfocus=rank=3 as one. Without a unit, rank 0 would be
-// the same as no label.
-var rankUnit = map[string][]string{event.KeyRank.String(): {"count"}}
+// the same as no label. So would shader engine 0.
+var numberUnits = map[string][]string{event.KeyRank.String(): {"count"}, event.KeyShaderEngine.String(): {"count"}}
 
 func newSamples() *samples {
 	return &samples{
@@ -61,12 +62,16 @@ func newSamples() *samples {
 		byHash:    map[uint64]*profile.Sample{},
 		locations: map[string]*profile.Location{},
 		labels:    map[labels]labelMaps{},
-		seed:      maphash.MakeSeed(),
+		code: gpuCode{
+			mappings:     map[string]*profile.Mapping{},
+			kernels:      map[string]*profile.Function{},
+			instructions: map[instruction]*profile.Location{},
+		},
+		seed: maphash.MakeSeed(),
 	}
 }
 
-// values returns the totals to which e adds, under the given name.
-func (t *samples) values(e *event.Event, name string) []int64 {
+func labelsOf(e *event.Event) labels {
 	l := labels{gpu: e.GPU}
 	if e.Process != nil {
 		l.host, l.worldRank = e.Process.ID.Host, e.Process.WorldRank
@@ -74,57 +79,71 @@ func (t *samples) values(e *event.Event, name string) []int64 {
 	if e.Comm != nil {
 		l.comm, l.commName = e.Comm.Hash, e.Comm.Name
 	}
-	s := t.sample(e.Kind, name, e.Stack, l, t.used < detailBudget)
-	if s == nil {
-		s = t.sample(e.Kind, name, []string{noDetailName}, labels{}, t.used < nameBudget)
+	return l
+}
+
+// values returns the totals to which e adds, under the given name.
+func (t *samples) values(e *event.Event, name string) []int64 {
+	if s := t.sample(e.Kind, name, e.Stack, labelsOf(e), t.used < detailBudget); s != nil {
+		return s.Value
 	}
+	return t.bareValues(e.Kind, name)
+}
+
+// bareValues returns the totals for what found no room for its details.
+func (t *samples) bareValues(kind event.Kind, name string) []int64 {
+	s := t.sample(kind, name, []string{noDetailName}, labels{}, t.used < nameBudget)
 	if s == nil {
-		s = t.sample(e.Kind, noNameName, nil, labels{}, true)
+		s = t.sample(kind, noNameName, nil, labels{}, true)
 	}
 	return s.Value
 }
 
 // sample returns nil if there is no such sample and it may not add one.
 func (t *samples) sample(kind event.Kind, name string, stack []string, l labels, add bool) *profile.Sample {
-	hash := t.hash(kind, name, stack, l)
-	s := t.byHash[hash]
-	if s != nil || !add {
+	t.key = appendKey(t.key[:0], kind, name, stack, l)
+	hash := maphash.Bytes(t.seed, t.key)
+	if s := t.byHash[hash]; s != nil || !add {
 		return s
 	}
+	frames := make([]*profile.Location, 0, 2+len(stack))
+	if name != "" {
+		frames = append(frames, t.location(name))
+	}
+	frames = append(frames, t.location(kind.String()))
+	for _, frame := range stack {
+		frames = append(frames, t.location(frame))
+	}
+	return t.add(hash, l, frames)
+}
+
+func (t *samples) add(hash uint64, l labels, frames []*profile.Location) *profile.Sample {
 	maps := t.labelMaps(l)
-	s = &profile.Sample{
+	s := &profile.Sample{
 		Value:    make([]int64, numValues),
 		Label:    maps.text,
 		NumLabel: maps.numbers,
-		NumUnit:  rankUnit,
-		Location: make([]*profile.Location, 0, 2+len(stack)),
-	}
-	if name != "" {
-		s.Location = append(s.Location, t.location(name))
-	}
-	s.Location = append(s.Location, t.location(kind.String()))
-	for _, frame := range stack {
-		s.Location = append(s.Location, t.location(frame))
+		NumUnit:  numberUnits,
+		Location: frames,
 	}
 	t.byHash[hash] = s
 	t.profile.Sample = append(t.profile.Sample, s)
-	t.used += sampleCost + frameCost*len(s.Location)
+	t.used += sampleCost + frameCost*len(frames)
 	return s
 }
 
-func (t *samples) hash(kind event.Kind, name string, stack []string, l labels) uint64 {
-	key := t.key[:0]
+func appendKey(key []byte, kind event.Kind, name string, stack []string, l labels) []byte {
 	key = append(key, byte(kind))
 	key = appendOptional(key, uint64(l.worldRank.Value), l.worldRank.OK)
 	key = appendOptional(key, l.comm.Value, l.comm.OK)
+	key = appendOptional(key, l.shaderEngine.Value, l.shaderEngine.OK)
 	for _, s := range [...]string{name, l.host, l.gpu, l.commName} {
 		key = appendString(key, s)
 	}
 	for _, frame := range stack {
 		key = appendString(key, frame)
 	}
-	t.key = key
-	return maphash.Bytes(t.seed, key)
+	return key
 }
 
 func appendOptional(key []byte, v uint64, ok bool) []byte {
@@ -142,14 +161,24 @@ func (t *samples) location(name string) *profile.Location {
 	if l := t.locations[name]; l != nil {
 		return l
 	}
-	p := t.profile
-	id := uint64(len(p.Location) + 1)
-	// Given a SystemName, pprof would drop the template arguments that tell kernels apart.
-	function := &profile.Function{ID: id, Name: text.Valid(name)}
-	l := &profile.Location{ID: id, Mapping: p.Mapping[0], Line: []profile.Line{{Function: function}}}
-	p.Function, p.Location = append(p.Function, function), append(p.Location, l)
+	l := t.addLocation(t.profile.Mapping[0], t.addFunction(name))
 	t.locations[name] = l
+	return l
+}
+
+func (t *samples) addFunction(name string) *profile.Function {
+	p := t.profile
+	// Given a SystemName, pprof would drop the template arguments that tell kernels apart.
+	function := &profile.Function{ID: uint64(len(p.Function) + 1), Name: text.Valid(name)}
+	p.Function = append(p.Function, function)
 	t.used += nameCost + 2*len(function.Name)
+	return function
+}
+
+func (t *samples) addLocation(m *profile.Mapping, function *profile.Function) *profile.Location {
+	p := t.profile
+	l := &profile.Location{ID: uint64(len(p.Location) + 1), Mapping: m, Line: []profile.Line{{Function: function}}}
+	p.Location = append(p.Location, l)
 	return l
 }
 
@@ -158,7 +187,7 @@ func (t *samples) labelMaps(l labels) labelMaps {
 	if ok {
 		return m
 	}
-	m.text = map[string][]string{}
+	m.text, m.numbers = map[string][]string{}, map[string][]int64{}
 	set := func(k event.Key, v string) {
 		if v != "" {
 			m.text[k.String()] = []string{text.Valid(v)}
@@ -172,7 +201,10 @@ func (t *samples) labelMaps(l labels) labelMaps {
 		set(event.KeyComm, string(event.KeyComm.AppendHex(nil, l.comm.Value)))
 	}
 	if l.worldRank.OK {
-		m.numbers = map[string][]int64{event.KeyRank.String(): {int64(l.worldRank.Value)}}
+		m.numbers[event.KeyRank.String()] = []int64{int64(l.worldRank.Value)}
+	}
+	if l.shaderEngine.OK {
+		m.numbers[event.KeyShaderEngine.String()] = []int64{int64(l.shaderEngine.Value)}
 	}
 	t.labels[l] = m
 	t.used += labelsCost
