@@ -28,8 +28,8 @@ const (
 var table = []row{
 	{system: "amdkfd", pattern: "kfd_map_memory_to_gpu_*", firedBy: itsThread},
 	{system: "amdkfd", pattern: "kfd_*_process_worker_*", firedBy: itsWorker},
-	// It fires in the interrupt handler, for every GPU of the machine, at a rate that a profiler sets.
-	{system: "amdkfd", pattern: "kfd_dlog_notify_interrupt", skip: true},
+	// These fire for each interrupt that wakes a profiler, and give a pid in that profiler's namespace.
+	{system: "amdkfd", pattern: "kfd_dlog_notify_*", skip: true},
 	{system: "amdkfd", pattern: "*"},
 
 	// Which addresses a map concerns: amdkfd does not say, and mainline has nothing else.
@@ -47,4 +47,4 @@ var table = []row{
 var ownerFields = []struct {
 	name string
 	kind idKind
-}{{"pid", hostPID}, {"target_pid", hostPID}, {"pasid", pasid}}
+}{{"pid", hostPID}, {"pasid", pasid}}
