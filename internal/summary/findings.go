@@ -13,10 +13,11 @@ import (
 const blockedAfter = int64(10 * time.Second)
 
 type finding struct {
-	Kind    string `json:"kind"`
-	Message string `json:"message"`
-	Cure    string `json:"cure,omitempty"`
-	Comm    string `json:"comm,omitempty"`
+	Kind    string   `json:"kind"`
+	Message string   `json:"message"`
+	Cure    string   `json:"cure,omitempty"`
+	Comm    string   `json:"comm,omitempty"`
+	GPUs    []string `json:"gpus,omitempty"`
 	who
 	// Blocked ranks may be waiting for the one at fault, so they are not among Ranks.
 	Blocked *who     `json:"blocked,omitempty"`
@@ -25,12 +26,14 @@ type finding struct {
 
 // findings returns what is wrong, worst first.
 func (r *report) findings() []finding {
-	findings := []finding{}
+	findings := append([]finding{}, r.incidents.findings(gpuReset, vmFault)...)
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
 			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
 		}
 	}
+	findings = append(findings, r.stallFindings()...)
+	findings = append(findings, r.incidents.findings(throttle)...)
 	for _, c := range r.Lost {
 		findings = append(findings, finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, who: c.who})
 	}

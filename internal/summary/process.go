@@ -15,6 +15,10 @@ type process struct {
 	calls          uint64
 	waited, traced event.Optional[int64]
 	cost           event.Optional[event.Cost]
+	// hasQueues is set once a packet has shown that it uses an AMD GPU. Its untimedGraphs then lack
+	// nothing, since their kernels have events and spans of their own.
+	hasQueues     bool
+	untimedGraphs uint64
 	// causes is kept here since whether this is a rank, and which, may become known only later.
 	causes map[*causeTotals]uint64
 }
@@ -69,8 +73,8 @@ func (t *processes) end(p *process, e *event.Event) {
 	if p.info == nil {
 		return
 	}
+	p.traced = e.HostDuration
 	if p.calls > 0 {
-		p.traced = e.HostDuration
 		if e.Cost != nil {
 			p.cost = event.Some(*e.Cost)
 		}

@@ -12,7 +12,15 @@ import (
 func (v *view) copyRemark() string {
 	var parts []string
 	for _, c := range v.Copies {
-		parts = append(parts, cmp.Or(c.Direction, "direction unknown")+" "+join(" in ", c.size(), text.Plural(c.Calls, "call")))
+		part := cmp.Or(c.Direction, "direction unknown") + " " + join(" in ", c.size(), text.Plural(c.Calls, "call"))
+		switch c.Device.Spans {
+		case 0:
+		case c.Calls:
+			part += " (" + c.Device.total("") + ")"
+		default:
+			part += " (" + c.Device.total("≥ ") + ")"
+		}
+		parts = append(parts, part)
 	}
 	return text.Truncate(sentence(strings.Join(parts, "; ")), remarkWidth)
 }
@@ -31,6 +39,14 @@ func (v *view) graphRemark() string {
 	return sentence(join("; ", replays, captured))
 }
 
+func (v *view) driverRemarks() []string {
+	var remarks []string
+	for _, f := range v.incidents.findings(gpuReset, vmFault, throttle) {
+		remarks = append(remarks, withCure(f.Message, f.Cure))
+	}
+	return append(remarks, v.failedMigrationRemark())
+}
+
 func (v *view) timingRemark() string {
 	var bound, observed string
 	if v.Bound > 0 {
@@ -39,6 +55,9 @@ func (v *view) timingRemark() string {
 	if slices.ContainsFunc(v.Collectives, func(c collectiveReport) bool { return c.Observed.Spans > 0 }) ||
 		slices.ContainsFunc(v.Kernels, func(k kernelReport) bool { return k.Observed.Spans > 0 }) {
 		observed = "Observed times (~) are estimates, made from the host."
+		if v.hasQueues {
+			observed = "Observed times (~) are estimates, made by watching the queues from the host."
+		}
 	}
 	return join(" ", bound, observed)
 }
@@ -69,7 +88,9 @@ func (v *view) untimedRemark() string {
 	switch {
 	case v.anyBlocked():
 		return remark + "."
-	case untimed > v.Bound:
+	case untimed > v.ended && v.hasQueues:
+		return remark + ", which is most."
+	case untimed > v.ended:
 		return remark + ", which is most: the job was rarely seen to wait."
 	}
 	return remark + " (some is normal as a trace ends)."
@@ -86,6 +107,9 @@ func (v *view) lossRemarks() []string {
 	remarks = v.first(v.remarks, remarks)
 	if len(remarks) == 0 {
 		remarks = []string{"No records were lost."}
+	}
+	if len(v.Driver) > 0 {
+		remarks = append(remarks, "The driver may drop its events without saying so.")
 	}
 	if v.IdleGaps > 0 {
 		remarks = append(remarks, text.Plural(v.IdleGaps, "gap")+" in processes that made no GPU call.")

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"io"
+	"maps"
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
@@ -30,6 +31,13 @@ type report struct {
 	Graphs      graphReport        `json:"graphs"`
 	Waits       []waitReport       `json:"waits"`
 
+	Barriers       uint64           `json:"barriers,omitzero"`
+	Driver         []driverReport   `json:"driver_events,omitempty"`
+	Stalls         []stallReport    `json:"stalls,omitempty"`
+	UnlistedStalls uint64           `json:"stalls_of_unlisted_gpus,omitzero"`
+	Activities     []activityReport `json:"activities,omitempty"`
+	Samples        []sampleReport   `json:"pc_samples,omitempty"`
+
 	Captured     uint64            `json:"captured_calls"`
 	Failed       uint64            `json:"failed_calls"`
 	Bound        uint64            `json:"bound_spans"`
@@ -43,6 +51,11 @@ type report struct {
 	Gaps        []causeReport `json:"gaps"`
 	IdleGaps    uint64        `json:"gaps_without_gpu_calls"`
 	Notes       []causeReport `json:"notes"`
+
+	// ended counts the work that has a span of any kind.
+	ended     uint64
+	hasQueues bool
+	incidents incidents
 }
 
 type rankReport struct {
@@ -70,6 +83,9 @@ type collectiveReport struct {
 type kernelReport struct {
 	Name string `json:"name,omitempty"`
 	workTotals
+	InStalls int64 `json:"in_stalls_ns,omitzero"`
+	// weight is the time by which kernels are ranked.
+	weight int64
 }
 
 type copyReport struct {
@@ -85,6 +101,7 @@ type graphReport struct {
 type waitReport struct {
 	Name     string   `json:"name"`
 	Calls    uint64   `json:"calls"`
+	Bytes    uint64   `json:"bytes,omitzero"`
 	Duration *int64   `json:"host_duration_ns,omitempty"`
 	Share    *float64 `json:"share,omitempty"`
 }
@@ -120,6 +137,7 @@ func (s *Summary) report() *report {
 		Hosts: []string{}, UnlistedCalls: s.processes.rest.calls,
 		Graphs: s.graphs, Captured: s.captured, Failed: s.failed, Bound: s.bound,
 		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
+		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents,
 	}
 	for host := range s.processes.hosts.all {
 		if host != "" {
@@ -127,18 +145,34 @@ func (s *Summary) report() *report {
 		}
 	}
 	slices.Sort(r.Hosts)
-	for kind, count := range s.untimed {
-		r.NotSeenToEnd[kind.String()] = count
-	}
 	processes := s.processes.sorted()
+	r.addUntimed(s, processes)
 	rankTime := r.addRanks(processes)
 	r.IdleProcesses = s.processes.idle + len(processes) - len(r.Ranks)
 	r.addWork(s)
 	r.addWaits(s, rankTime)
+	r.addDriver(s)
+	r.addStalls(s)
+	r.addProfiler(s)
 	r.addUnfinished(s)
 	r.addCauses(s, processes)
 	r.Findings = r.findings()
 	return r
+}
+
+func (r *report) addUntimed(s *Summary, processes []*process) {
+	untimed := maps.Clone(s.untimed)
+	for _, p := range processes {
+		if p.hasQueues {
+			r.hasQueues = true
+			untimed[event.KindGraph] -= p.untimedGraphs
+		}
+	}
+	for kind, count := range untimed {
+		if count > 0 {
+			r.NotSeenToEnd[kind.String()] = count
+		}
+	}
 }
 
 // addRanks returns the sum of the ranks' traced times.
@@ -176,13 +210,20 @@ func (r *report) addWork(s *Summary) {
 		r.Collectives = append(r.Collectives, row)
 	}
 	for name, t := range s.kernels.all {
-		r.Kernels = append(r.Kernels, kernelReport{text.Valid(name), *t})
+		row := kernelReport{text.Valid(name), t.work, t.inStalls, t.work.Device.Nanoseconds}
+		// Elsewhere only the kernels of collectives are observed, and they would always come first.
+		if t.queued {
+			row.weight += t.work.Observed.Nanoseconds
+		}
+		r.Kernels = append(r.Kernels, row)
 	}
 	for direction, t := range s.copies.all {
 		r.Copies = append(r.Copies, copyReport{text.Valid(direction), *t})
 	}
 	slices.SortStableFunc(r.Collectives, func(a, b collectiveReport) int { return heavierFirst(a.workTotals, b.workTotals) })
-	slices.SortStableFunc(r.Kernels, func(a, b kernelReport) int { return heavierFirst(a.workTotals, b.workTotals) })
+	slices.SortStableFunc(r.Kernels, func(a, b kernelReport) int {
+		return cmp.Or(descending(a.weight, b.weight), heavierFirst(a.workTotals, b.workTotals))
+	})
 	slices.SortStableFunc(r.Copies, func(a, b copyReport) int { return heavierFirst(a.workTotals, b.workTotals) })
 }
 
@@ -194,7 +235,7 @@ func (r *report) addWaits(s *Summary, rankTime int64) {
 	r.Waits = []waitReport{}
 	for name, t := range s.waits.all {
 		duration := event.Optional[int64]{Value: t.nanoseconds, OK: t.timed > 0}
-		r.Waits = append(r.Waits, waitReport{text.Valid(name), t.calls, pointer(duration), share(duration, rankTime)})
+		r.Waits = append(r.Waits, waitReport{text.Valid(name), t.calls, t.bytes, pointer(duration), share(duration, rankTime)})
 	}
 	slices.SortStableFunc(r.Waits, func(a, b waitReport) int { return descending(orZero(a.Duration), orZero(b.Duration)) })
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/stall"
 )
 
 // The most rows that each table keeps.
@@ -25,7 +26,7 @@ type Summary struct {
 
 	processes   processes
 	collectives table[collectiveKey, collectiveTotals]
-	kernels     table[string, workTotals]
+	kernels     table[string, kernelTotals]
 	copies      table[string, workTotals]
 	waits       table[string, waitTotals]
 	graphs      graphReport
@@ -33,11 +34,18 @@ type Summary struct {
 	losses      table[cause, causeTotals]
 	gaps        table[cause, causeTotals]
 
+	barriers   uint64
+	driver     table[stall.Cause, driverTotals]
+	stalls     stalls
+	incidents  incidents
+	activities table[activityKey, workTotals]
+	samples    table[string, uint64]
+
 	unfinished      []unfinishedCall
 	unfinishedCalls uint64
-	// untimed and bound count work by how well its end is known.
-	untimed map[event.Kind]uint64
-	bound   uint64
+	// untimed, bound and timed count work by how well its end is known.
+	untimed      map[event.Kind]uint64
+	bound, timed uint64
 }
 
 // New returns an empty summary.
@@ -46,13 +54,18 @@ func New() *Summary {
 	return &Summary{
 		processes:   processes{byID: map[event.ProcessID]*process{}, hosts: newTable[string, struct{}](maxProcesses, otherName)},
 		collectives: newTable[collectiveKey, collectiveTotals](maxCollectives, collectiveKey{name: otherName}),
-		kernels:     newTable[string, workTotals](maxKernels, otherName),
+		kernels:     newTable[string, kernelTotals](maxKernels, otherName),
 		copies:      newTable[string, workTotals](maxCallNames, otherName),
 		waits:       newTable[string, waitTotals](maxCallNames, otherName),
 		notes:       newTable[cause, causeTotals](maxCauses, otherCauses),
 		losses:      newTable[cause, causeTotals](maxCauses, otherCauses),
 		gaps:        newTable[cause, causeTotals](maxCauses, otherCauses),
 		untimed:     map[event.Kind]uint64{},
+		driver:      newTable[stall.Cause, driverTotals](maxCauses, stall.Cause{Name: otherName}),
+		stalls:      stalls{byGPU: map[gpuKey]*gpuStalls{}},
+		incidents:   incidents{},
+		activities:  newTable[activityKey, workTotals](maxKernels, activityKey{name: otherName}),
+		samples:     newTable[string, uint64](maxKernels, otherName),
 	}
 }
 
@@ -67,8 +80,14 @@ func (s *Summary) Add(e *event.Event) {
 	p := s.processes.of(e.Process)
 	switch e.Kind {
 	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
-		event.KindFree, event.KindWait, event.KindGroup, event.KindComm:
+		event.KindFree, event.KindWait, event.KindGroup, event.KindComm, event.KindBarrier, event.KindAccess:
 		s.addCall(e, p)
+	case event.KindKFD:
+		s.addDriverEvent(e, p)
+	case event.KindActivity:
+		s.addActivity(e)
+	case event.KindSample:
+		*s.samples.row(e.Name)++
 	case event.KindNote:
 		p.concerns(s.notes.row(causeOf(e)), 1)
 	case event.KindLost:
@@ -84,6 +103,7 @@ func (s *Summary) Add(e *event.Event) {
 
 func (s *Summary) addCall(e *event.Event, p *process) {
 	p.calls++
+	p.hasQueues = p.hasQueues || e.Packet != nil
 	if e.Unfinished {
 		s.addUnfinished(e, p)
 	}
@@ -106,13 +126,23 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 	case event.KindCollective:
 		s.collectives.row(collectiveKeyOf(e)).add(e, p)
 	case event.KindKernel:
-		s.kernels.row(e.Name).add(e)
+		s.addKernel(e, p)
+	case event.KindBarrier:
+		s.barriers++
+		return
 	case event.KindCopy:
 		s.copies.row(e.Direction).add(e)
+		// A copy on AMD whose return was watched had ended by then.
+		if (e.From != "" || e.To != "" || p.hasQueues) && e.Span.Timing == event.Untimed && e.HostDuration.OK && !e.Unfinished {
+			return
+		}
 	case event.KindGraph:
 		s.graphs.Replays++
 		if !e.Count.OK {
 			s.graphs.ContentsUnknown++
+		}
+		if e.Span.Timing == event.Untimed {
+			p.untimedGraphs++
 		}
 	default:
 		return
@@ -122,6 +152,17 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 		s.untimed[e.Kind]++
 	case event.Bound:
 		s.bound++
+	default:
+		s.timed++
+	}
+}
+
+func (s *Summary) addKernel(e *event.Event, p *process) {
+	t := s.kernels.row(e.Name)
+	t.work.add(e)
+	if e.Packet != nil {
+		t.queued = true
+		s.stalls.addKernel(e, p, t)
 	}
 }
 
@@ -155,6 +196,9 @@ func (s *Summary) keepLongestUnfinished() {
 func (s *Summary) addWait(e *event.Event, p *process) {
 	w := s.waits.row(e.Name)
 	w.calls++
+	if e.Kind == event.KindWait {
+		w.bytes += e.Bytes.Value
+	}
 	if e.HostDuration.OK {
 		w.timed++
 		w.nanoseconds += e.HostDuration.Value

@@ -131,7 +131,10 @@ func huge() *Summary {
 	return s
 }
 
-var examples = map[string]func() *Summary{"training": training, "troubled": troubled, "idle": idle, "huge": huge, "empty": New}
+var examples = map[string]func() *Summary{
+	"training": training, "troubled": troubled, "idle": idle, "huge": huge, "empty": New,
+	"storm": storm, "profiled": profiled, "driver-log": driverLog,
+}
 
 func textOf(t *testing.T, s *Summary, width int) string {
 	t.Helper()
@@ -172,7 +175,7 @@ func TestGolden(t *testing.T) {
 	for name, example := range examples {
 		compareGolden(t, name+".txt", textOf(t, example(), 100))
 	}
-	for _, name := range []string{"troubled", "empty"} {
+	for _, name := range []string{"troubled", "empty", "storm"} {
 		compareGolden(t, name+".json", string(jsonOf(t, examples[name]())))
 	}
 }

@@ -15,6 +15,7 @@ const (
 	fewRows            = 3
 	minWidth, maxWidth = 40, 100
 	commNameWidth      = 14
+	stalledNameWidth   = 56
 	// remarkWidth keeps one endless message from filling the screen.
 	remarkWidth = 300
 )
@@ -57,7 +58,12 @@ func (v *view) render() {
 	v.collectiveTable()
 	v.kernelTable()
 	v.waitTable()
+	v.driverTable()
+	v.activityTable()
+	v.sampleTable()
 	v.separate()
+	v.labelled("Driver", v.driverRemarks()...)
+	v.labelled("Stalls", v.stallRemarks()...)
 	v.labelled("Copies", v.copyRemark())
 	v.labelled("Graphs", v.graphRemark())
 	if v.Failed > 0 {
@@ -90,6 +96,9 @@ func (v *view) headline() {
 		if v.UnlistedCalls > 0 {
 			v.paragraph("The table of ranks is full: the totals include " + text.Plural(v.UnlistedCalls, "call") + " of further ranks.")
 		}
+		return
+	case len(v.Driver)+len(v.Activities)+len(v.Samples) > 0:
+		v.paragraph(join(" ", "Traced no GPU calls, but", text.Plural(v.Events, "other event"), hosts, duration) + ".")
 		return
 	case v.IdleProcesses > 0:
 		v.paragraph(join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
@@ -134,10 +143,12 @@ func (v *view) kernelTable() {
 	kernels, title := top(v, "Kernels", v.Kernels)
 	var rows [][]string
 	for _, k := range kernels {
-		rows = append(rows, []string{cmp.Or(text.ShortKernel(k.Name), "(unnamed)"), text.Count(k.Calls), k.Device.total(""), k.Observed.total("~")})
+		rows = append(rows, []string{kernelName(k.Name), text.Count(k.Calls), k.Device.total(""), k.Observed.total("~"), k.timeInStalls()})
 	}
-	v.table([]column{{title, left}, {"launches", right}, {"GPU time", right}, {"observed", right}}, rows)
+	v.table([]column{{title, left}, {"launches", right}, {"GPU time", right}, {"observed", right}, {"in stalls", right}}, rows)
 }
+
+func kernelName(name string) string { return cmp.Or(text.ShortKernel(name), "(unnamed)") }
 
 func (v *view) waitTable() {
 	waits, title := top(v, "Waiting", v.Waits)
@@ -150,9 +161,9 @@ func (v *view) waitTable() {
 		if w.Share != nil {
 			share = text.Percent(*w.Share)
 		}
-		rows = append(rows, []string{w.Name, text.Count(w.Calls), duration, share})
+		rows = append(rows, []string{w.Name, text.Count(w.Calls), unlessZero(w.Bytes, text.Size), duration, share})
 	}
-	v.table([]column{{title, left}, {"calls", right}, {"host time", right}, {"of traced time", right}}, rows)
+	v.table([]column{{title, left}, {"calls", right}, {"bytes", right}, {"host time", right}, {"of traced time", right}}, rows)
 
 	ranks := slices.DeleteFunc(slices.Clone(v.Ranks), func(r rankReport) bool { return r.WaitShare == nil })
 	if len(ranks) > 1 {

@@ -12,6 +12,13 @@ type workTotals struct {
 	Observed   spanTotals `json:"observed,omitzero"`
 }
 
+type kernelTotals struct {
+	work workTotals
+	// queued is set for a kernel that was read from an AMD GPU's queue.
+	queued   bool
+	inStalls int64
+}
+
 type spanTotals struct {
 	Spans       uint64 `json:"spans"`
 	Nanoseconds int64  `json:"duration_ns"`
@@ -19,7 +26,9 @@ type spanTotals struct {
 
 type waitTotals struct {
 	calls, timed uint64
-	nanoseconds  int64
+	// bytes is what HIP's blocking copies asked for.
+	bytes       uint64
+	nanoseconds int64
 }
 
 func (t *workTotals) add(e *event.Event) {

@@ -1,0 +1,134 @@
+package summary
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/stall"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// A GPU's stalls are a finding once they reach both of these.
+const (
+	largeStall      = int64(10 * time.Millisecond)
+	largeStallShare = 0.05
+)
+
+type stallReport struct {
+	identity
+	GPU     string   `json:"gpu,omitempty"`
+	Stalled int64    `json:"stall_ns"`
+	AtLeast bool     `json:"at_least,omitzero"`
+	Share   *float64 `json:"share,omitempty"`
+	Cause   string   `json:"main_cause"`
+	ToGPU   uint64   `json:"bytes_to_gpu,omitzero"`
+	ToHost  uint64   `json:"bytes_to_host,omitzero"`
+
+	causes stall.Causes
+}
+
+func (r *report) addStalls(s *Summary) {
+	r.UnlistedStalls = s.stalls.unlisted
+	for _, g := range s.stalls.inOrder {
+		if len(g.causes) == 0 {
+			continue
+		}
+		g.causes.Sort()
+		r.Stalls = append(r.Stalls, stallReport{
+			identity: g.process.identity(), GPU: text.Valid(g.gpu), Stalled: g.stalled.Total(), AtLeast: !g.stalled.Exact(),
+			Share: share(event.Some(g.stalled.Total()), cmp.Or(g.process.traced.Value, r.Duration)),
+			Cause: text.Valid(g.causes[0].String()), ToGPU: g.causes.Moved("HtoD"), ToHost: g.causes.Moved("DtoH"), causes: g.causes,
+		})
+	}
+	slices.SortStableFunc(r.Stalls, func(a, b stallReport) int { return descending(a.Stalled, b.Stalled) })
+}
+
+func (s stallReport) large() bool {
+	return s.Stalled >= largeStall && s.Share != nil && *s.Share >= largeStallShare
+}
+
+func (s stallReport) String() string {
+	duration := text.Duration(s.Stalled)
+	if s.AtLeast {
+		duration = "at least " + duration
+	}
+	if s.Share != nil {
+		duration += " (" + text.Percent(*s.Share) + " of the traced time)"
+	}
+	var toGPU, toHost string
+	if s.ToGPU > 0 {
+		toGPU = text.Size(s.ToGPU) + " to the GPU"
+	}
+	if s.ToHost > 0 {
+		toHost = text.Size(s.ToHost) + " to the host"
+	}
+	whom := join(" on ", s.identity.String(), cmp.Or(gpuNames(s.GPU), "a GPU"))
+	return join("; it migrated ", "the driver stalled "+whom+" for "+duration+", mostly by "+s.Cause, join(" and ", toGPU, toHost))
+}
+
+func (s stallReport) cure() string {
+	main := s.causes[0]
+	pulledBack := slices.ContainsFunc(s.causes, func(t stall.Total) bool { return t.Trigger == "cpu_fault" && 2*t.Bytes >= s.ToGPU })
+	switch {
+	case main.Trigger == "ttm" || main.Trigger == "ttm_eviction":
+		return "the GPU's memory is full; use less, or run fewer processes on it"
+	case main.Trigger == "userptr" || main.Trigger == "svm":
+		return "host memory that the GPU uses was moved or unmapped; keep such buffers alive, and try kernel.numa_balancing=0"
+	case main.Name == event.QueueEviction || main.Trigger == "prefetch":
+		return ""
+	case pulledBack:
+		return "host and GPU take turns at the same managed memory; keep the host off it, or prefetch it whole (hipMemPrefetchAsync)"
+	default:
+		return "prefetch managed memory (hipMemPrefetchAsync), or allocate it on the GPU"
+	}
+}
+
+// stallFindings returns at most one, which describes the worst GPU and names all that stalled long.
+func (r *report) stallFindings() []finding {
+	large := slices.DeleteFunc(slices.Clone(r.Stalls), func(s stallReport) bool { return !s.large() })
+	if len(large) == 0 {
+		return nil
+	}
+	f := finding{Kind: "stall", Message: large[0].String(), Cure: large[0].cure()}
+	if len(large) > 1 {
+		f.Message += "; " + text.Plural(uint64(len(large)-1), "more GPU") + " stalled for over " + text.Percent(largeStallShare)
+	}
+	for _, s := range large {
+		f.add(s.identity)
+		if s.GPU != "" {
+			f.GPUs = append(f.GPUs, s.GPU)
+		}
+	}
+	slices.Sort(f.GPUs)
+	f.GPUs = slices.Compact(f.GPUs)
+	return []finding{f}
+}
+
+func (v *view) stallRemarks() []string {
+	if len(v.Stalls) == 0 {
+		return nil
+	}
+	remark := capitalized(sentence(text.Truncate(v.Stalls[0].String(), remarkWidth)))
+	if large := v.stallFindings(); large != nil {
+		remark = withCure(capitalized(large[0].Message), large[0].Cure)
+	}
+	if len(v.Kernels) == 0 {
+		return []string{remark}
+	}
+	worst := slices.MaxFunc(v.Kernels, func(a, b kernelReport) int { return cmp.Compare(a.InStalls, b.InStalls) })
+	if worst.InStalls == 0 {
+		return []string{remark}
+	}
+	name := text.Truncate(text.Terminal(kernelName(worst.Name)), stalledNameWidth)
+	return []string{remark, "Stalls overlapped " + name + " most: " + worst.timeInStalls() + "."}
+}
+
+// timeInStalls is an estimate where the kernel's own times are.
+func (k kernelReport) timeInStalls() string {
+	if k.InStalls > 0 && k.Observed.Spans > 0 {
+		return "~" + text.Duration(k.InStalls)
+	}
+	return unlessZero(k.InStalls, text.Duration)
+}
