@@ -23,6 +23,24 @@ type DriverEvent struct {
 	Outcome string
 	// Tracepoint is "system:name" for an event that came from one.
 	Tracepoint string
+	// StartUnseen marks an end whose start is not in the trace. The event's Time is that of the end.
+	StartUnseen bool
+	// Boottime is the event's Time as the driver gave it, in nanoseconds since the machine booted.
+	Boottime Optional[int64]
+	// Throttle is the mask of the reasons for which a GPU was throttled.
+	Throttle Optional[uint64]
+	// GPU, From and To are the event's own, as ROCr's log names them.
+	GPU, From, To Agent
+}
+
+// An Agent is what is known of a GPU that a line of the driver names. The zero Agent is the host.
+type Agent struct {
+	// ID is KFD's, or 0.
+	ID uint32
+	// Index is the GPU's place in ROCr's list, if Handle is not 0.
+	Index uint32
+	// Handle is the process's hsa_agent_t, or 0.
+	Handle uint64
 }
 
 // An Activity holds the details of a record of the job's own profiler.
@@ -47,6 +65,25 @@ const (
 	QueueEviction = "queue_eviction"
 )
 
+// The names of the other kfd events that come from the driver's event stream.
+const (
+	Unmap              = "unmap"
+	RestoreRescheduled = "restore_rescheduled"
+	VMFault            = "vm_fault"
+	ThermalThrottle    = "thermal_throttle"
+	Reset              = "reset"
+	ProcessStart       = "process_start"
+	ProcessEnd         = "process_end"
+	// UnknownLine has the line as its Message.
+	UnknownLine = "unknown"
+)
+
+// The names of the counters of a process's bytes that have migrated to a GPU, and back from it.
+const (
+	MigratedToGPU  = "migrated_to_gpu"
+	MigratedToHost = "migrated_to_host"
+)
+
 // Host is the value of From and To for system memory.
 const Host = "host"
 
@@ -65,6 +102,11 @@ func (f fields) amd(e *Event) {
 		f.text(KeyAccess, d.Access)
 		f.text(KeyOutcome, d.Outcome)
 		f.text(KeyTracepoint, d.Tracepoint)
+		f.flag(KeyStartUnseen, d.StartUnseen)
+		f.optionalInt64(KeyBoottime, d.Boottime)
+		if d.Throttle.OK {
+			f.Hex(KeyThrottle, d.Throttle.Value)
+		}
 	}
 	if a := e.Activity; a != nil {
 		f.text(KeyWork, a.Work)

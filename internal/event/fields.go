@@ -47,6 +47,9 @@ const (
 	KeyAccess
 	KeyOutcome
 	KeyTracepoint
+	KeyStartUnseen
+	KeyBoottime
+	KeyThrottle
 	KeyWork
 	KeyCorrelation
 	KeyProfilerDevice
@@ -130,6 +133,9 @@ var keyNames = [NumKeys]string{
 	KeyAccess:          "access",
 	KeyOutcome:         "outcome",
 	KeyTracepoint:      "tracepoint",
+	KeyStartUnseen:     "start_unseen",
+	KeyBoottime:        "boottime_ns",
+	KeyThrottle:        "throttle_mask",
 	KeyWork:            "work",
 	KeyCorrelation:     "correlation",
 	KeyProfilerDevice:  "profiler_device",

@@ -50,7 +50,10 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 			Some[uint64](0), Some[uint64](1), "float32", "sum", Some(0), Some(0), "Ring", "LL", Some(1), "k", 1, 1, true,
 		},
 		From: "host", To: "g", Packet: &Packet{0, 0, [3]uint32{1}, Some[uint64](0), Some[uint64](0)}, CodeObject: "file:///k",
-		Driver:   &DriverEvent{Trigger: "t", Error: Some[int64](-1), Access: "read", Outcome: "o", Tracepoint: "t"},
+		Driver: &DriverEvent{
+			Trigger: "t", Error: Some[int64](-1), Access: "read", Outcome: "o", Tracepoint: "t",
+			StartUnseen: true, Boottime: Some[int64](0), Throttle: Some[uint64](0),
+		},
 		Activity: &Activity{"kernel", Some[uint64](1), Some[uint64](0), Some[uint64](0)},
 		Sample:   &Sample{Some[uint64](0), Some[uint64](0), Some[uint64](0)},
 		Unit:     "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
