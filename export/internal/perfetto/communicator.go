@@ -7,10 +7,6 @@ import (
 	"github.com/gtrace/gtrace/internal/text"
 )
 
-// maxBoundLanes limits the height of a communicator's row. The collectives that one wait bounded
-// all overlap, and a step can have hundreds.
-const maxBoundLanes = 8
-
 type commKey struct{ process, handle, hash uint64 }
 
 // drawCollective draws a collective on both the host and its communicator.
@@ -33,9 +29,8 @@ func (w *Writer) drawCollective(p *process, e *event.Event) {
 	if e.Collective != nil {
 		span.flow = matchFlow(e.Collective.Match)
 	}
-	if e.Span.Timing == event.Bound && span.end > span.start && row.freeLane(span.start) >= maxBoundLanes {
-		span.end = span.start
-		span.mark |= markStartOnly
+	if e.Span.Timing == event.Bound {
+		row.shortenIfCrowded(&span)
 	}
 	p.slices++
 	row.draw(w.enc, &span)

@@ -9,6 +9,9 @@ import "slices"
 const (
 	// maxLanes is how many lanes of a row are remembered. More can be written.
 	maxLanes = 32
+	// maxBoundLanes limits the height of a row on which hundreds of slices may overlap, such as the
+	// collectives that one wait bounded.
+	maxBoundLanes = 8
 	// maxEdges is how many begins and ends a nesting lane remembers.
 	maxEdges = 2048
 	// maxDepth keeps clear of the depth of 255, beyond which Perfetto drops slices.
@@ -41,6 +44,14 @@ func (r *flatRow) freeLane(start int64) int {
 		}
 	}
 	return len(r.lanes)
+}
+
+// shortenIfCrowded makes s an instant if it would take the row beyond maxBoundLanes.
+func (r *flatRow) shortenIfCrowded(s *slice) {
+	if s.end > s.start && r.freeLane(s.start) >= maxBoundLanes {
+		s.end = s.start
+		s.mark |= markStartOnly
+	}
 }
 
 func (r *flatRow) draw(enc *encoder, s *slice) {

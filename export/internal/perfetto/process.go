@@ -19,6 +19,8 @@ type process struct {
 	pid      int32
 	slices   int
 	coverage flatRow
+	// hasQueues is set once a packet has shown that the process uses an AMD GPU.
+	hasQueues bool
 }
 
 // process returns the state of p. All events that concern no one process share one.
@@ -59,7 +61,7 @@ func (p *process) name() string {
 	name := cmp.Or(p.Command, "process")
 	if p.WorldRank.OK {
 		name = "rank " + strconv.Itoa(p.WorldRank.Value)
-	} else if int(p.pid) != p.ID.PID && p.ID.PID != 0 {
+	} else if int(p.pid) != p.ID.PID && p.ID.PID > 0 {
 		name += " (pid " + strconv.Itoa(p.ID.PID) + ")"
 	}
 	return text.Valid(joinName(name, p.ID.Host))

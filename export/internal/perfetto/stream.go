@@ -66,6 +66,11 @@ func (w *Writer) drawPending(s *stream) {
 	if b.empty() {
 		return
 	}
+	if s.owner.hasQueues && b.timing == event.Untimed && b.kernels+b.copies == 0 {
+		// The kernels of a replay are on their queues, each with its own span.
+		b.reset()
+		return
+	}
 	w.enc.args.reset()
 	if s.gpu != "" {
 		w.enc.args.String(event.KeyGPU, s.gpu)

@@ -26,6 +26,12 @@ func (w *Writer) drawCall(p *process, e *event.Event, flow uint64) {
 	})
 }
 
+// drawHostOnly draws a call that has nothing to show on the GPU.
+func (w *Writer) drawHostOnly(p *process, e *event.Event) {
+	w.enc.args.set(e, &shownByTrack)
+	w.drawCall(p, e, 0)
+}
+
 func (w *Writer) newThreadRow(p *process, e *event.Event) nestedRow {
 	t := track{uuid: w.enc.newUUID(), parent: p.uuid, name: "unknown thread"}
 	title := t.name
@@ -51,6 +57,9 @@ func callEnd(e *event.Event) int64 {
 func nameOf(e *event.Event) string {
 	if e.Name == "" {
 		return e.Kind.String()
+	}
+	if e.Kind == event.KindCodeObject {
+		return e.Name + " code object"
 	}
 	return e.Name
 }

@@ -27,12 +27,15 @@ type Writer struct {
 	enc    *encoder
 	closed bool
 
-	processes table[event.ProcessID, process]
-	threads   table[threadKey, nestedRow]
-	streams   table[streamKey, stream]
-	comms     table[commKey, flatRow]
-	counters  table[counterKey, uint64]
-	pids      pidSet
+	processes  table[event.ProcessID, process]
+	threads    table[threadKey, nestedRow]
+	streams    table[streamKey, stream]
+	comms      table[commKey, flatRow]
+	counters   table[counterKey, uint64]
+	gpuRows    table[gpuRowKey, flatRow]
+	activities table[activityKey, flatRow]
+	bursts     table[burstKey, burst]
+	pids       pidSet
 	// remarks is the group for the losses and notes that have no other.
 	remarks uint64
 
@@ -51,6 +54,9 @@ func New(out io.Writer) *Writer {
 	w.streams = newTable[streamKey](maxRows, w.drawPending)
 	w.comms = newTable[commKey, flatRow](maxRows, nil)
 	w.counters = newTable[counterKey, uint64](maxRows, nil)
+	w.gpuRows = newTable[gpuRowKey, flatRow](maxRows, nil)
+	w.activities = newTable[activityKey, flatRow](maxRows, nil)
+	w.bursts = newTable[burstKey](maxBursts, w.drawBurst)
 	w.remarks = w.enc.newUUID()
 	w.enc.describe(track{uuid: w.remarks, name: "gtrace: losses and notes"})
 	return w
@@ -60,6 +66,9 @@ func New(out io.Writer) *Writer {
 func (w *Writer) Write(e *event.Event) error {
 	if w.closed {
 		return errClosed
+	}
+	if !isDrawn(e) {
+		return w.err()
 	}
 	if e.Time <= 0 {
 		w.writeUndated(e)
@@ -83,6 +92,7 @@ func (w *Writer) Close() error {
 		w.start(1)
 	}
 	w.streams.retireAll()
+	w.bursts.retireAll()
 	w.padIntoRankOrder()
 	w.processes.retireAll()
 	w.enc.flush()
@@ -115,11 +125,31 @@ func (w *Writer) writeUndated(e *event.Event) {
 	if w.earliest == 0 && len(w.undated) < maxUndated {
 		// These may be reused with the event.
 		dated.Stack, dated.Collective, dated.Cost = nil, nil, nil
+		dated.Packet, dated.Driver, dated.Activity = clone(e.Packet), clone(e.Driver), clone(e.Activity)
 		w.undated = append(w.undated, dated)
 		return
 	}
 	dated.Time = w.earliest
 	w.draw(&dated)
+}
+
+func clone[T any](p *T) *T {
+	if p == nil {
+		return nil
+	}
+	return new(*p)
+}
+
+// isDrawn leaves out what comes by the thousand and says nothing about time.
+func isDrawn(e *event.Event) bool {
+	switch e.Kind {
+	case event.KindKernelSymbol, event.KindSample:
+		return false
+	case event.KindCodeObject:
+		return e.Name != "present"
+	default:
+		return true
+	}
 }
 
 func (w *Writer) draw(e *event.Event) {
@@ -130,7 +160,11 @@ func (w *Writer) draw(e *event.Event) {
 		w.drawCounter(0, e)
 		return
 	}
-	p := w.process(e.Process)
+	owner := e.Process
+	if e.Kind == event.KindKFD && owner == nil {
+		owner = wholeMachine
+	}
+	p := w.process(owner)
 	if e.Kind == event.KindProcess || e.Kind == event.KindLost || e.Kind == event.KindNote {
 		w.drawCoverage(p, e)
 		return
@@ -141,9 +175,16 @@ func (w *Writer) draw(e *event.Event) {
 	switch {
 	case e.Kind == event.KindCounter:
 		w.drawCounter(p.uuid, e)
+	case e.Kind == event.KindKFD:
+		w.drawDriverEvent(p, e)
+	case e.Kind == event.KindActivity:
+		w.drawActivity(p, e)
+	case e.Packet != nil:
+		w.drawPacket(p, e)
 	case !reachedGPU(e):
-		w.enc.args.set(e, &shownByTrack)
-		w.drawCall(p, e, 0)
+		w.drawHostOnly(p, e)
+	case e.Kind == event.KindCopy && (e.From != "" || e.To != "" || p.hasQueues):
+		w.drawEngineCopy(p, e)
 	case e.Kind == event.KindCollective:
 		w.drawCollective(p, e)
 	default:

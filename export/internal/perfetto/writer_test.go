@@ -30,12 +30,16 @@ func TestAnyBytesStayText(t *testing.T) {
 	const odd = "=a\x00b\x1b[0m\xff\n\"c\",é"
 	p := &event.Process{ID: event.ProcessID{Host: odd, PID: 1}, Command: odd}
 	var events []event.Event
-	for kind := event.KindCollective; kind <= event.KindProcess; kind++ {
+	for kind := event.KindCollective; kind.String() != ""; kind++ {
 		e := timed(call(p, kind, odd, 1), event.Bound, 1, 2, 1)
 		e.Thread, e.Stream, e.GPU, e.Unit, e.Cure, e.Stack = odd, odd, odd, odd, odd, []string{odd}
 		e.Comm = &event.Communicator{Name: odd}
+		e.Driver = &event.DriverEvent{Trigger: odd}
 		events = append(events, e)
 	}
+	packet, stalled := events[event.KindKernel-1], events[event.KindKFD-1]
+	packet.Packet, stalled.Name = &event.Packet{}, event.QueueEviction
+	events = append(events, packet, stalled)
 	rows := load(t, events...).Query(`
 		select name from slice union select name from track union select name from thread
 		union select name from process union select string_value from args`)
