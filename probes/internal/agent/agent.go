@@ -56,7 +56,7 @@ func (f *Finder) Agent(handle uint64) (Place, bool) {
 }
 
 // deviceType finds the node's number and the device's type, which follow the agent's own handle.
-// From ROCm 6.4 on, a vector lies between.
+// In newer releases a vector lies between.
 func deviceType(handle uint64, object []uint64) (uint64, bool) {
 	const lastPlaceOfHandle, maxNode = 5, 1 << 16
 	for i := firstField; i <= lastPlaceOfHandle && i+vectorWords+1 < len(object); i++ {
@@ -79,25 +79,20 @@ func pciAddress(object []byte) (record.PCI, bool) {
 		amd              = 0x1002
 		firstRenderMinor = 128
 		maxMinor         = 1 << 20
-		// From VendorId, with and without OverrideEngineId.
-		waveSizeBack, oldWaveSizeBack = 32, 28
-		locationAt                    = 4
-		// From LocalMemSize, which is the next 64-bit field.
-		renderMinorAt, domainAt = 16, 244
+		// These count from VendorId. The first two are with and without OverrideEngineId.
+		waveSizeBack, oldWaveSizeBack       = 32, 28
+		locationAt, renderMinorAt, domainAt = 4, 24, 252
 	)
 	field := func(at int) uint32 { return binary.LittleEndian.Uint32(object[at:]) }
 	isWaveSize := func(at int) bool { return field(at) == 32 || field(at) == 64 }
-	for vendor := waveSizeBack; ; vendor += 4 {
-		localMemory := (vendor + locationAt + 4 + 7) &^ 7
-		if localMemory+domainAt+4 > len(object) {
-			return 0, false
-		}
-		location, minor := field(vendor+locationAt), field(localMemory+renderMinorAt)
+	for vendor := waveSizeBack; vendor+domainAt+4 <= len(object); vendor += 4 {
+		location, minor := field(vendor+locationAt), field(vendor+renderMinorAt)
 		if uint16(field(vendor)) == amd && location <= 0xffff && minor >= firstRenderMinor && minor < maxMinor &&
 			(isWaveSize(vendor-waveSizeBack) || isWaveSize(vendor-oldWaveSizeBack)) {
-			return record.NewPCI(field(localMemory+domainAt), location), true
+			return record.NewPCI(field(vendor+domainAt), location), true
 		}
 	}
+	return 0, false
 }
 
 // Pool returns where an hsa_amd_memory_pool_t or an hsa_region_t is.

@@ -4,12 +4,11 @@ import "slices"
 
 // Queue returns the GPU that runs an amd_queue_t.
 func (f *Finder) Queue(address uint64) (Place, bool) {
-	// A pointer to ROCr's own object follows the amd_queue_t, which ROCm 6.4 made larger.
-	const sizeOfV1, sizeOfV2 = 256, 2304
-	for _, size := range []uint64{sizeOfV1, sizeOfV2} {
-		core := f.words(address+size, 1)
-		if len(core) == 1 && f.is(core[0], queueClass) && slices.Equal(f.words(core[0]+firstField*wordSize, 1), []uint64{address}) {
-			place, ok := f.gpuOfQueue(core[0])
+	// A pointer to ROCr's own object follows the amd_queue_t, which newer releases have made larger.
+	const smallest, searched = 256, 384
+	for _, core := range f.words(address+smallest, searched) {
+		if f.is(core, queueClass) && slices.Equal(f.words(core+firstField*wordSize, 1), []uint64{address}) {
+			place, ok := f.gpuOfQueue(core)
 			return place, ok && !place.Host
 		}
 	}
@@ -37,7 +36,7 @@ func (f *Finder) gpuOfQueue(core uint64) (Place, bool) {
 }
 
 // agentInQueue looks only where the agent is known to be kept, since padding may hold a stale
-// pointer to another: just after an AqlQueue's pointer to its ring, or in ROCm 7 between a
+// pointer to another: just after an AqlQueue's pointer to its ring, or in newer releases between a
 // core::Queue's two pointers to its amd_queue_t.
 func (f *Finder) agentInQueue(object []uint64) (Place, bool) {
 	const ringAt, afterRing = 8, 5
