@@ -121,8 +121,13 @@ func (j *Job) Go() error {
 // Stop makes the job end its steps early.
 func (j *Job) Stop() error { return j.Send("stop") }
 
-// Done waits until the job has run its steps.
-func (j *Job) Done() error { return j.Await("done") }
+// Done waits until the job has run its steps, and its SMI lines are ready to be read.
+func (j *Job) Done() error {
+	if err := j.Await("done"); err != nil || j.Options.Machine == nil {
+		return err
+	}
+	return j.Options.Machine.catchUp()
+}
 
 // Run is Go and then Done.
 func (j *Job) Run() error {

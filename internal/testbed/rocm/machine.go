@@ -29,12 +29,13 @@ type MachineOptions struct {
 type Machine struct {
 	Sysfs string // for gtrace's --sysfs
 
-	options MachineOptions
-	enter   string
-	dir     string
-	socket  *net.UnixConn
-	closing [2]int // a pipe, whose end tells the supervisors to stop
-	workers sync.WaitGroup
+	options  MachineOptions
+	enter    string
+	dir      string
+	socket   *net.UnixConn
+	closing  [2]int // a pipe, whose end tells the supervisors to stop
+	workers  sync.WaitGroup
+	caughtUp chan struct{}
 
 	mutex   sync.Mutex
 	streams []*smiStream
@@ -60,7 +61,7 @@ func StartMachine(t testing.TB, options MachineOptions) *Machine {
 
 // NewMachine starts a machine. The caller must Close it.
 func NewMachine(options MachineOptions) (_ *Machine, err error) {
-	m := &Machine{options: options}
+	m := &Machine{options: options, caughtUp: make(chan struct{}, 1)}
 	if m.Sysfs, err = Sysfs(); err != nil {
 		return nil, err
 	}
@@ -120,8 +121,22 @@ func (m *Machine) fail(err error) {
 	m.failure = errors.Join(m.failure, err)
 }
 
-// receive takes two kinds of message: a command's seccomp listener, and a job's SMI line after one byte
-// that names the GPU.
+// catchUp returns once all earlier messages have been dealt with.
+func (m *Machine) catchUp() error {
+	sender, err := net.Dial("unixgram", m.socketPath())
+	if err != nil {
+		return err
+	}
+	defer sender.Close()
+	if _, err := sender.Write([]byte{0}); err != nil {
+		return err
+	}
+	<-m.caughtUp
+	return nil
+}
+
+// receive takes three kinds of message: a command's seccomp listener, a job's SMI line after one byte
+// that names the GPU, and the lone byte of catchUp.
 func (m *Machine) receive() {
 	message, control := make([]byte, 256), make([]byte, unix.CmsgSpace(4))
 	for {
@@ -134,8 +149,10 @@ func (m *Machine) receive() {
 			return
 		case controlLength > 0:
 			m.fail(m.adopt(control[:controlLength]))
-		case length > 0:
+		case length > 1:
 			m.fail(m.broadcast(int(message[0]), message[1:length]))
+		default:
+			m.caughtUp <- struct{}{}
 		}
 	}
 }

@@ -6,23 +6,6 @@ import (
 	"time"
 )
 
-// A Workload is what a job does in each step.
-type Workload string
-
-// The workloads that use HIP.
-const (
-	// Train is about 15 ms of a training loop on each GPU, from one thread: an allocation, a copy in,
-	// 14 kernels of five names, a copy within the GPU, a copy out, each kind of wait, and a free.
-	Train Workload = "train"
-	// Threads is eight new threads, each of which makes Launches on a stream of its own. They share
-	// four queues. A launch's grid.y is its thread's number, from 1.
-	Threads Workload = "threads"
-	// SharedStream is Threads on one stream.
-	SharedStream Workload = "shared-stream"
-	// Burst makes Launches from one thread, and then waits.
-	Burst Workload = "burst"
-)
-
 // UntilStopped is a number of Steps that only Job.Stop ends.
 const UntilStopped = -1
 
@@ -35,15 +18,18 @@ type Options struct {
 	Command []string
 
 	Warmup     int           // steps before the gate; default 1
-	Steps      int           // steps after it; default 3 for Train, and otherwise 1
+	Steps      int           // steps after it; default 3 for Train, 5 for Storm, and otherwise 1
 	Launches   int           // per step and thread or queue; default 100,000 for Burst, and otherwise 500
-	KernelTime time.Duration // of each of those Launches; default none
+	KernelTime time.Duration // of those and of graphs' kernels; default 1 ms for BusyQueues, and otherwise none
 
 	// ForceProfiling sets GPU_FORCE_QUEUE_PROFILING, with which HIP gives each kernel a signal.
+	// For HIP 5.2 it sets HIP_FORCE_QUEUE_PROFILING, the name that it had there.
 	ForceProfiling bool
 	// ReadIndexAtStart makes the firmware consume a packet when it starts, and not when it ends.
 	ReadIndexAtStart bool
 	NoTruth          bool // keep no log
+	// Machine gets the SMI lines of the job's stalls, with the pid that the job itself sees.
+	Machine *Machine
 
 	Prefix  []string      // a command to start the job through; it must pass on stdin and stdout
 	Env     []string      // further NAME=VALUE settings, which win over the test bed's
@@ -55,6 +41,10 @@ func (o Options) withDefaults() (_ Options, err error) {
 	switch o.Workload {
 	case Train:
 		o.Steps = cmp.Or(o.Steps, 3)
+	case Storm:
+		o.Steps = cmp.Or(o.Steps, 5)
+	case BusyQueues:
+		o.KernelTime = cmp.Or(o.KernelTime, time.Millisecond)
 	case Burst:
 		o.Launches = cmp.Or(o.Launches, 100_000)
 	}
@@ -68,23 +58,20 @@ func (o Options) withDefaults() (_ Options, err error) {
 		}
 	}
 	if len(o.Command) == 0 {
-		program, err := o.ROCm.Build(hipJob)
+		program, err := o.ROCm.Build(o.Workload.program())
 		o.Command = []string{program}
 		return o, err
 	}
 	return o, nil
 }
 
-var (
-	hipJob   = Program{Name: "hip-job", Sources: []string{"rocm/hip_job/*.cc", "rocm/hip_job/*.hip"}}
-	emulator = Program{
-		Name:    "libkfd-emulator.so",
-		Sources: []string{"rocm/kfd/*.cc"},
-		Flags:   []string{"-fvisibility=hidden", "-U_FORTIFY_SOURCE"},
-		// It must not choose the job's libstdc++ for it.
-		Link: []string{"-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"},
-	}
-)
+var emulator = Program{
+	Name:    "libkfd-emulator.so",
+	Sources: []string{"rocm/kfd/*.cc"},
+	Flags:   []string{"-fvisibility=hidden", "-U_FORTIFY_SOURCE"},
+	// It must not choose the job's libstdc++ for it.
+	Link: []string{"-static-libstdc++", "-static-libgcc", "-Wl,--exclude-libs,ALL"},
+}
 
 // settings returns the variables that put a process on the emulator and tell it what to do.
 func (o Options) settings(dir string) ([]string, error) {
@@ -107,11 +94,24 @@ func (o Options) settings(dir string) ([]string, error) {
 		fmt.Sprint("JOB_LAUNCHES=", o.Launches),
 		fmt.Sprint("JOB_KERNEL_US=", o.KernelTime.Microseconds()),
 	}
+	for _, name := range o.Workload.modules() {
+		path, err := Module(name)
+		if err != nil {
+			return nil, err
+		}
+		settings = append(settings, "JOB_MODULE_"+name+"="+path)
+	}
+	if o.Machine != nil {
+		settings = append(settings, "KFD_MACHINE="+o.Machine.socketPath())
+	}
 	if !o.NoTruth {
 		settings = append(settings, "KFD_TRUTH="+truthPath(dir))
 	}
-	if o.ForceProfiling {
+	switch {
+	case o.ForceProfiling && o.ROCm.AtLeast(6, 0):
 		settings = append(settings, "GPU_FORCE_QUEUE_PROFILING=1")
+	case o.ForceProfiling:
+		settings = append(settings, "HIP_FORCE_QUEUE_PROFILING=1")
 	}
 	if o.ReadIndexAtStart {
 		settings = append(settings, "KFD_READ_INDEX_AT_START=1")

@@ -43,6 +43,8 @@ func (m *Machine) openSMI(call trappedCall, arguments *smiArguments) error {
 	defer unix.Close(ends[1])
 	stream.fd = ends[0]
 	timeout := unix.NsecToTimeval(smiTimeout.Nanoseconds())
+	// Room for a storm's lines keeps a slow reader from holding up the job. Only root may have it.
+	_ = unix.SetsockoptInt(stream.fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, 8<<20)
 	// The driver's file never blocks a read, whatever its flags.
 	err = errors.Join(unix.SetNonblock(ends[1], true), unix.SetsockoptTimeval(stream.fd, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &timeout))
 	if err != nil {

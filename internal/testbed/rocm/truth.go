@@ -12,11 +12,25 @@ type Truth struct {
 	Calls   []Call   // logged by the job; not HIP's own calls into ROCr
 	Packets []Packet // logged by the emulator, for every compute queue: HIP's and ROCr's own work too
 	Copies  []Copy   // likewise, for the copy engines
+	Stalls  []Stall  // likewise
 }
+
+// The kinds of Call that CUDA has no use for.
+const (
+	KindModuleLoad   testbed.Kind = "module_load"
+	KindModuleUnload testbed.Kind = "module_unload"
+	KindQueueCreate  testbed.Kind = "queue_create"
+	KindQueueDestroy testbed.Kind = "queue_destroy"
+	KindDoorbell     testbed.Kind = "doorbell"
+	KindAccess       testbed.Kind = "access"
+	KindLock         testbed.Kind = "lock"
+	KindUnlock       testbed.Kind = "unlock"
+	KindTimes        testbed.Kind = "times" // asks ROCr when a signal's work ran
+)
 
 // A Call is one call of the job's into HIP or ROCr. Fields that do not apply are zero.
 type Call struct {
-	API      string       `json:"api"` // the exported symbol
+	API      string       `json:"api"` // the exported symbol; empty where the job writes a packet itself
 	Kind     testbed.Kind `json:"kind"`
 	TID      int          `json:"tid"`  // in the job's pid namespace
 	Step     int          `json:"step"` // from 0, counting the warm-up; -1 in set-up and tear-down
@@ -25,10 +39,16 @@ type Call struct {
 	After    BootTime     `json:"after_ns"`
 	Captured bool         `json:"captured"` // made during a graph's capture
 
-	Stream uint64 `json:"stream"`
-	Event  uint64 `json:"event"`
+	Stream    uint64   `json:"stream"`
+	Event     uint64   `json:"event"`
+	GraphExec uint64   `json:"graph_exec"`
+	Queue     uint64   `json:"queue"`
+	Index     uint64   `json:"index"` // of a packet, or a doorbell's value
+	Signal    uint64   `json:"signal"`
+	Start     BootTime `json:"start_ns"` // as ROCr answered
+	End       BootTime `json:"end_ns"`
 
-	Name   string    `json:"name"` // demangled
+	Name   string    `json:"name"` // a kernel's, demangled, or a module's
 	Symbol string    `json:"symbol"`
 	Grid   [3]uint32 `json:"grid"` // in workgroups
 	Block  [3]uint32 `json:"block"`
@@ -38,7 +58,7 @@ type Call struct {
 	Source      uint64 `json:"source"`
 	Destination uint64 `json:"destination"`
 	Memory      string `json:"memory"`  // device or host
-	Address     uint64 `json:"address"` // allocated or freed
+	Address     uint64 `json:"address"` // of the memory or the queue
 }
 
 // A Span is the time that a GPU spent on something.
@@ -100,6 +120,17 @@ type Copy struct {
 	Destination uint64 `json:"destination"`
 }
 
+// A Stall is a time in which the driver held kernels up. A migration lies within its page fault, and
+// an eviction comes once for each GPU.
+type Stall struct {
+	Name    string   `json:"name"` // page_fault, migrate or queue_eviction
+	GPU     int      `json:"gpu"`
+	Start   BootTime `json:"start_ns"`
+	End     BootTime `json:"end_ns"`
+	Address uint64   `json:"address"`
+	Bytes   uint64   `json:"bytes"` // migrated
+}
+
 // Of returns the calls of the given kinds.
 func (t Truth) Of(kinds ...testbed.Kind) []Call {
 	return filter(t.Calls, func(call Call) bool { return slices.Contains(kinds, call.Kind) })
@@ -118,6 +149,7 @@ func (t Truth) between(from, to BootTime) Truth {
 		Calls:   filter(t.Calls, func(call Call) bool { return within(call.Before) }),
 		Packets: filter(t.Packets, func(packet Packet) bool { return within(packet.Start) }),
 		Copies:  filter(t.Copies, func(transfer Copy) bool { return within(transfer.Start) }),
+		Stalls:  filter(t.Stalls, func(stall Stall) bool { return within(stall.Start) }),
 	}
 }
 

@@ -51,6 +51,8 @@ func (t *Truth) add(line []byte) error {
 		return appendParsed(&t.Packets, line)
 	case "copy":
 		return appendParsed(&t.Copies, line)
+	case "stall":
+		return appendParsed(&t.Stalls, line)
 	}
 	return errors.New("unexpected record")
 }

@@ -14,13 +14,12 @@ inline void require_success(const char *api, int result) {
     die(std::string(api) + " returned " + std::to_string(result));
 }
 
-// Makes a call, and returns its Record for the caller to add to and log.
-template <class Call> Record timed_call(const char *kind, const char *api, Call call) {
+// Does something, and returns its Record for the caller to add to and log.
+template <class Action> Record timed_action(const char *kind, const char *api, Action action) {
   static thread_local const int tid = gettid();
   int64_t before = boot_ns();
-  int result = call();
+  action();
   int64_t after = boot_ns();
-  require_success(api, result);
   Record record("call");
   record.add("api", api).add("kind", kind).add("tid", tid).add("step", current_step.load());
   record.add("gpu", current_gpu).add("before_ns", before).add("after_ns", after);
@@ -29,7 +28,8 @@ template <class Call> Record timed_call(const char *kind, const char *api, Call 
 }
 
 // As in CALL("free", hipFree, address).address("address", address).log().
-#define CALL(kind, function, ...) timed_call(kind, #function, [&] { return function(__VA_ARGS__); })
+#define CALL(kind, function, ...)                                                                  \
+  timed_action(kind, #function, [&] { CHECK(function, __VA_ARGS__); })
 
 // For calls that no tracer is expected to show.
 #define CHECK(function, ...) require_success(#function, function(__VA_ARGS__))

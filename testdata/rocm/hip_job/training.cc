@@ -1,4 +1,5 @@
-// A loop like a small model's training, with a replica on each GPU.
+// A loop like a small model's training, with a replica on each GPU. In its stormy form, the middle
+// step of every five finds its data gone from the first GPU.
 #include "calls.h"
 
 #include <cstring>
@@ -18,7 +19,7 @@ public:
     batch_ = allocate_device(batch_bytes);
   }
 
-  void begin_step() {
+  void begin_step(bool in_storm) {
     use_gpu(gpu_);
     activations_ = allocate_device(activation_bytes);
     memset(batch_on_host_, 1 + current_step % 100, batch_bytes);
@@ -27,7 +28,8 @@ public:
     make_stream_wait(compute_, loaded_);
     launch(kernels().embedding, work_of(300), compute_, 32, 256);
     for (int layer = 0; layer < layers; layer++) {
-      launch(kernels().attention, work_of(1200), compute_, dim3(16, 8, 2), dim3(64, 4));
+      launch(kernels().attention, in_storm ? faulting(layer) : work_of(1200), compute_,
+             dim3(16, 8, 2), dim3(64, 4));
       launch(kernels().layer_norm, work_of(200), compute_, 128, 256);
     }
     copy_async(activations_, batch_, batch_bytes, hipMemcpyDeviceToDevice, compute_);
@@ -49,6 +51,16 @@ public:
   }
 
 private:
+  // Each layer faults on blocks of its own, and the last is evicted too.
+  static Work faulting(int layer) {
+    constexpr uint64_t managed_memory = 0x7e0000000000, bytes_per_layer = 32 << 20;
+    Work work = work_of(1200);
+    work.faults = 16;
+    work.address = managed_memory + layer * bytes_per_layer;
+    work.eviction_us = layer == layers - 1 ? 12'000 : 0;
+    return work;
+  }
+
   static constexpr int layers = 4;
   static constexpr size_t batch_bytes = 4 << 20, output_bytes = 2 << 20, activation_bytes = 8 << 20;
 
@@ -59,17 +71,22 @@ private:
   void *batch_, *activations_;
 };
 
-class Training : public Workload {
-  void step(bool) override {
-    for (Replica &replica : replicas_)
-      replica.begin_step();
+template <bool stormy> class Loop : public Workload {
+  void step(bool warming_up) override {
+    replicas_[0].begin_step(stormy && !warming_up && steps_after_gate_++ % 5 == 2);
+    replicas_[1].begin_step(false);
     for (Replica &replica : replicas_)
       replica.end_step();
   }
 
   Replica replicas_[gpu_count] = {Replica(0), Replica(1)};
+  int steps_after_gate_ = 0;
 };
 
+using Training = Loop<false>;
+using Storm = Loop<true>;
+
 WORKLOAD("train", Training);
+WORKLOAD("storm", Storm);
 
 } // namespace

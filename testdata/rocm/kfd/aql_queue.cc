@@ -101,7 +101,7 @@ private:
     running_ = true;
     start_ = boot_ns();
     if (packet_.is_kernel())
-      kernel_.emplace(packet_.dispatch, start_);
+      kernel_.emplace(gpu, packet_.dispatch, start_);
     if (consumes_at_start_)
       consume();
     return true;

@@ -2,6 +2,7 @@
 
 #include "device_files.h"
 #include "queue.h"
+#include "stalls.h"
 
 #include <algorithm>
 #include <map>
@@ -45,6 +46,8 @@ struct Engine {
     std::lock_guard lock(mutex);
     bool worked = false;
     for (auto &[id, queue] : queues) {
+      if (queues_evicted_until())
+        break;
       if (uint64_t *page = doorbells[queue->gpu.id]; page && load_acquire(&page[id]) != not_rung)
         queue->ring(__atomic_exchange_n(&page[id], not_rung, __ATOMIC_ACQUIRE));
       int steps = 0;
@@ -53,6 +56,8 @@ struct Engine {
       worked |= steps > 0;
       due = std::min(due, steps == steps_per_turn ? 0 : queue->due());
     }
+    if (int64_t restore = queues_evicted_until())
+      due = restore;
     return worked;
   }
 };

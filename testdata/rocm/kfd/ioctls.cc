@@ -3,6 +3,7 @@
 #include "engine.h"
 #include "events.h"
 #include "memory.h"
+#include "smi.h"
 
 namespace {
 
@@ -75,6 +76,8 @@ int kfd_ioctl(unsigned long request, void *arguments) {
     return handle(set_xnack_mode, arguments);
   case _IOC_NR(AMDKFD_IOC_AVAILABLE_MEMORY):
     return handle(get_available_memory, arguments);
+  case _IOC_NR(AMDKFD_IOC_SMI_EVENTS):
+    return handle(open_smi, arguments);
   case _IOC_NR(AMDKFD_IOC_CREATE_QUEUE):
     return handle(create_queue, arguments);
   case _IOC_NR(AMDKFD_IOC_DESTROY_QUEUE):

@@ -47,15 +47,16 @@ func run(options rocm.Options, machineOptions rocm.MachineOptions, keep bool) (e
 		return err
 	}
 	defer func() { err = errors.Join(err, machine.Close()) }()
+	options.Machine = machine
 	job, err := rocm.Launch(options)
 	if err != nil {
 		return err
 	}
+	end := job.Close
 	if keep {
-		defer job.Kill()
-	} else {
-		defer job.Close()
+		end = job.Kill
 	}
+	defer func() { err = errors.Join(err, end()) }()
 	if err := job.Ready(); err != nil {
 		return err
 	}
