@@ -1,10 +1,12 @@
 package decode
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
 
+	"github.com/gtrace/gtrace/decode/internal/kfd"
 	"github.com/gtrace/gtrace/decode/internal/order"
 	"github.com/gtrace/gtrace/internal/capture"
 	"github.com/gtrace/gtrace/internal/record"
@@ -20,7 +22,9 @@ var ErrDamaged = errors.New("damaged capture")
 // A Reader reads the events of one capture, in memory that does not grow with its length. It is
 // not safe for concurrent use.
 type Reader struct {
+	// One of segments and log is set.
 	segments *capture.Reader
+	log      *kfd.Log
 	// unread is the rest of the current segment.
 	unread   []byte
 	merger   order.Merger
@@ -33,8 +37,17 @@ type Reader struct {
 
 // NewReader reads a capture's header and first segment. The capture may still be growing, if in
 // blocks at its end.
+//
+// It also reads the events of AMD's driver from ROCr's HSA_SVM_PROFILE log, or from the lines of the
+// driver's SMI stream, with any other output among them.
 func NewReader(in io.Reader) (*Reader, error) {
-	segments, err := capture.NewReader(in)
+	buffered := bufio.NewReader(in)
+	if start, err := buffered.Peek(capture.IdentitySize); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	} else if !capture.HasMagic(start) {
+		return newLogReader(buffered)
+	}
+	segments, err := capture.NewReader(buffered)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +76,11 @@ func (r *Reader) Read() (*Event, error) {
 		if r.done {
 			return nil, io.EOF
 		}
-		if next := r.merger.Next(r.stop != nil); next != nil {
+		if r.log != nil {
+			if err := r.stepLog(); err != nil {
+				return nil, err
+			}
+		} else if next := r.merger.Next(r.stop != nil); next != nil {
 			r.decoder.decode(next)
 		} else if r.stop == nil {
 			r.stop = r.feed()

@@ -10,6 +10,7 @@ import (
 	"github.com/gtrace/gtrace/export/internal/jsonl"
 	"github.com/gtrace/gtrace/export/internal/perfetto"
 	"github.com/gtrace/gtrace/export/internal/pprof"
+	"github.com/gtrace/gtrace/export/internal/svmlog"
 )
 
 // A Format is a file format, by its name on the command line.
@@ -25,6 +26,8 @@ const (
 	JSONL Format = "jsonl"
 	// CSV has a header, and one row an event.
 	CSV Format = "csv"
+	// SVMLog has the events of AMD's driver, as ROCr writes them under HSA_SVM_PROFILE.
+	SVMLog Format = "svm-log"
 )
 
 // A Writer writes events in one format, in memory that does not grow with their number.
@@ -50,7 +53,9 @@ func NewWriter(format Format, w io.Writer) (Writer, error) {
 		return jsonl.New(w), nil
 	case CSV:
 		return csv.New(w), nil
+	case SVMLog:
+		return svmlog.New(w), nil
 	default:
-		return nil, fmt.Errorf("unknown format %q: use %s, %s, %s or %s", format, Perfetto, Pprof, JSONL, CSV)
+		return nil, fmt.Errorf("unknown format %q: use %s, %s, %s, %s or %s", format, Perfetto, Pprof, JSONL, CSV, SVMLog)
 	}
 }

@@ -25,7 +25,8 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export INPUT... -o [FORMAT=]PATH",
 		Short: "Convert, merge and cut captures",
-		Long: "Export converts captures, or folders of them, and merges them by wall time. It needs no root.\n\n" +
+		Long: "Export converts captures, or folders of them, and merges them by wall time. It needs no root.\n" +
+			"An INPUT may also be ROCr's HSA_SVM_PROFILE log, or saved lines of the SMI stream of AMD's driver.\n\n" +
 			"A TIME is counted from the start of the trace (1.5s), or is a date (2026-01-31T12:00:00Z) or a ts_ns.",
 		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
 			"  gtrace export job.gtrace -o jsonl=- | jq 'select(.kind == \"collective\")'",
@@ -41,7 +42,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			if slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Format == output.Capture }) {
-				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl or csv")
+				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl, csv or svm-log")
 			}
 			set, err := output.Open(specs)
 			if err != nil {

@@ -10,7 +10,7 @@ import (
 	"github.com/gtrace/gtrace/internal/input"
 )
 
-// inputs are the captures that an offline command reads.
+// inputs are the captures or logs that an offline command reads.
 type inputs struct {
 	paths      []string
 	skipDamage bool

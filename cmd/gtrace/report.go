@@ -16,7 +16,7 @@ func (a *app) reportCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "report INPUT... [--json]",
-		Short: "Print the summary of captures",
+		Short: "Print the summary of captures, or of logs of AMD's driver",
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if err := in.find(arguments); err != nil {
 				return err

@@ -1,4 +1,4 @@
-// Package input reads the captures that a command names, as one stream of events.
+// Package input reads the captures or driver's logs that a command names, as one stream of events.
 package input
 
 import (
@@ -12,17 +12,22 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/capture"
+	"github.com/gtrace/gtrace/internal/smi"
 )
 
+// logPreamble is how far into a file that was not named gtrace looks for an event of AMD's driver.
+const logPreamble = 1 << 20
+
 // Find returns the captures among these files and folders. Of copies, it takes the longest.
-// A folder's are found by their content, at any depth. The name - stands for standard input.
+// A folder's are found by their content, at any depth, and one that has none stands for its logs of
+// AMD's driver. The name - stands for standard input.
 func Find(names []string) ([]string, error) {
 	var paths []string
 	var sizes []int64
 	byIdentity := map[string]int{}
 	add := func(path string, info os.FileInfo) {
 		// A capture starts with its times and a checksum, so two that start alike are copies.
-		identity := path
+		identity, _ := filepath.Abs(path) // it fails only where the file could not have been found
 		if start := firstBytes(path); capture.HasMagic(start) {
 			identity = string(start)
 		}
@@ -50,35 +55,53 @@ func Find(names []string) ([]string, error) {
 }
 
 func findInFolder(folder string, add func(string, os.FileInfo)) error {
-	found := false
-	// The separator makes the walk follow a folder that is itself a link.
-	err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
+	// A log beside captures has most likely been made from them.
+	for _, wanted := range []func(string) bool{isCapture, isLog} {
+		found := false
+		// The separator makes the walk follow a folder that is itself a link.
+		err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
+			if err != nil {
+				return err
+			}
+			if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && wanted(path) {
+				add(path, info)
+				found = true
+			}
+			return nil
+		})
 		if err != nil {
-			return err
+			return fmt.Errorf("search %s: %w", folder, err)
 		}
-		// A capture that is damaged or unreadable must give an error, and not be passed over.
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && (filepath.Ext(path) == ".gtrace" || isCapture(path)) {
-			add(path, info)
-			found = true
+		if found {
+			return nil
 		}
-		return nil
-	})
-	if err != nil {
-		return fmt.Errorf("search %s: %w", folder, err)
 	}
-	if !found {
-		return fmt.Errorf("%s holds no capture: record one with sudo gtrace -p PID", folder)
-	}
-	return nil
+	return fmt.Errorf("%s holds no capture: record one with sudo gtrace -p PID", folder)
 }
 
-func isCapture(path string) bool { return capture.HasMagic(firstBytes(path)) }
+// isCapture goes by the name too: one that is damaged or unreadable must give an error, and not be
+// passed over.
+func isCapture(path string) bool {
+	return filepath.Ext(path) == ".gtrace" || capture.HasMagic(firstBytes(path))
+}
+
+// isLog must be given a regular file.
+func isLog(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	_, err = smi.Open(file, logPreamble)
+	return err == nil
+}
 
 // IsPerfetto reports whether a file starts as a Perfetto trace does: with a packet in field 1, or
-// packed by gzip under a trace's name.
+// packed by gzip under a trace's name. A log that starts with a blank line has the same first byte.
 func IsPerfetto(path string) bool {
 	start := firstBytes(path)
-	return bytes.HasPrefix(start, []byte{0x0a}) || bytes.HasPrefix(start, []byte{0x1f, 0x8b}) && strings.Contains(filepath.Base(path), "trace.")
+	return bytes.HasPrefix(start, []byte{0x0a}) && !isLog(path) ||
+		bytes.HasPrefix(start, []byte{0x1f, 0x8b}) && strings.Contains(filepath.Base(path), "trace.")
 }
 
 // firstBytes reads only a regular file: from a pipe, they would be gone for good.

@@ -62,10 +62,14 @@ func (s *Stream) open(path string) error {
 // Add adds a capture that is already open.
 func (s *Stream) Add(name string, in io.Reader) error {
 	reader, err := decode.NewReader(in)
-	if err == nil {
-		heap.Push(&s.sources, source{reader, name})
+	if err != nil {
+		return err
 	}
-	return err
+	if len(s.sources) > 0 && s.sources[0].SinceBoot() != reader.SinceBoot() {
+		return fmt.Errorf("it does not merge with %s, since a log of AMD's driver has no wall times: name captures or logs, and not both", s.sources[0].path)
+	}
+	heap.Push(&s.sources, source{reader, name})
+	return nil
 }
 
 // Start returns the Unix time at which the earliest capture begins. It must come before Each.

@@ -25,6 +25,7 @@ var formats = []struct {
 	{export.Pprof, []string{".pb.gz", ".pprof"}, true},
 	{export.JSONL, []string{".jsonl", ".ndjson"}, false},
 	{export.CSV, []string{".csv"}, false},
+	{export.SVMLog, nil, false},
 }
 
 // A Spec is one output.
@@ -71,7 +72,11 @@ func newSpec(format export.Format, path string) (Spec, error) {
 func FormatList() string {
 	var names []string
 	for _, f := range formats {
-		names = append(names, fmt.Sprintf("%s (%s)", f.name, f.extensions[0]))
+		name := string(f.name)
+		if len(f.extensions) > 0 {
+			name += " (" + f.extensions[0] + ")"
+		}
+		names = append(names, name)
 	}
 	return strings.Join(names, ", ")
 }
