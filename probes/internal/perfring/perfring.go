@@ -20,6 +20,7 @@ type Ring struct {
 	// FD is the event that owns the ring.
 	FD      int
 	cpu     int
+	clock   int32
 	mapping []byte
 	// wrapped holds a record that lay across the ring's end.
 	wrapped []byte
@@ -33,7 +34,7 @@ type Record struct {
 }
 
 // OpenAll opens a ring on each CPU that is online, with a power of two of pages. Its event counts
-// nothing, and sends only the side-band records that attr asks for.
+// nothing, and sends only the side-band records that attr asks for, by attr's Clockid.
 func OpenAll(attr unix.PerfEventAttr, pages int) ([]*Ring, error) {
 	cpus, err := ebpf.PossibleCPU()
 	if err != nil {
@@ -66,18 +67,19 @@ func open(attr unix.PerfEventAttr, cpu, pages int) (*Ring, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	return &Ring{FD: fd, cpu: cpu, mapping: mapping}, nil
+	return &Ring{FD: fd, cpu: cpu, clock: attr.Clockid, mapping: mapping}, nil
 }
 
-// openEvent opens an event for all processes on a CPU, on the clock of gtrace's records.
+// openEvent opens an event for all processes on a CPU.
 func openEvent(attr unix.PerfEventAttr, cpu int) (int, error) {
-	attr.Size, attr.Clockid = uint32(unsafe.Sizeof(attr)), unix.CLOCK_BOOTTIME
+	attr.Size = uint32(unsafe.Sizeof(attr))
 	attr.Bits |= unix.PerfBitUseClockID
 	return unix.PerfEventOpen(&attr, -1, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
 }
 
-// Join opens another event that writes to the ring. The caller must close it.
+// Join opens another event that writes to the ring, by the same clock. The caller must close it.
 func (r *Ring) Join(attr unix.PerfEventAttr) (fd int, err error) {
+	attr.Clockid = r.clock
 	if fd, err = openEvent(attr, r.cpu); err != nil {
 		return -1, err
 	}

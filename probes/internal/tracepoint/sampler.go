@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/perfring"
 )
 
@@ -44,6 +43,7 @@ type overflow struct {
 type sampler struct {
 	points map[uint16]*point
 	cpus   []*cpu
+	clock  clock
 	// countsLoss says that the kernel has PERF_FORMAT_LOST, which came with 6.0.
 	countsLoss bool
 	// early holds what was read but not yet handed out.
@@ -59,13 +59,13 @@ type cpu struct {
 }
 
 func openSampler(points []*point) (*sampler, error) {
-	rings, err := perfring.OpenAll(unix.PerfEventAttr{}, ringPages)
+	rings, err := perfring.OpenAll(unix.PerfEventAttr{Clockid: perfClock}, ringPages)
 	if err != nil {
 		return nil, err
 	}
-	s := &sampler{points: map[uint16]*point{}, countsLoss: true}
+	s := &sampler{points: map[uint16]*point{}, clock: newClock(), countsLoss: true}
 	for _, ring := range rings {
-		s.cpus = append(s.cpus, &cpu{ring: ring, latest: kernel.Now()})
+		s.cpus = append(s.cpus, &cpu{ring: ring, latest: s.clock.now()})
 	}
 	for _, p := range points {
 		s.points[p.id] = p
@@ -117,7 +117,7 @@ func setFilter(fd int, filter string) error {
 // read returns the samples from before the call. A later one is kept for the next call, since its
 // start may have gone into a ring that had been read already.
 func (s *sampler) read() []sample {
-	now, all := kernel.Now(), s.early
+	now, all := s.clock.now(), s.early
 	for _, c := range s.cpus {
 		full := c.ring.Drain(largestRecord, func(r perfring.Record) {
 			if hit, ok := s.parse(r); ok {
@@ -144,7 +144,7 @@ func (s *sampler) parse(r perfring.Record) (sample, bool) {
 	order := binary.NativeEndian
 	raw := r.Body[20:][:order.Uint32(r.Body[16:])]
 	hit := sample{
-		pid: order.Uint32(r.Body), tid: order.Uint32(r.Body[4:]), time: int64(order.Uint64(r.Body[8:])),
+		pid: order.Uint32(r.Body), tid: order.Uint32(r.Body[4:]), time: int64(order.Uint64(r.Body[8:])) + s.clock.asleep,
 		point: s.points[order.Uint16(raw)], raw: bytes.Clone(raw),
 	}
 	return hit, hit.point != nil
@@ -152,7 +152,7 @@ func (s *sampler) parse(r perfring.Record) (sample, bool) {
 
 // overflowOf returns nil if a ring that was found full is known to have lost nothing.
 func (s *sampler) overflowOf(c *cpu) *overflow {
-	o := &overflow{until: kernel.Now()}
+	o := &overflow{until: s.clock.now()}
 	if !s.countsLoss {
 		return o
 	}

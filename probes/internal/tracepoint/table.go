@@ -35,7 +35,7 @@ var table = []row{
 	// Which addresses a map concerns: amdkfd does not say, and mainline has nothing else.
 	{system: "amdgpu", pattern: "amdgpu_vm_bo_map", firedBy: itsCause},
 	{system: "amdgpu", pattern: "amdgpu_vm_bo_unmap", firedBy: itsCause},
-	// What an eviction and a restore move. TTM numbers system memory 0 and 1, and VRAM 2.
+	// What a restore brings back, and what an allocation pushes out. TTM numbers host memory 0 and 1, VRAM 2.
 	{
 		system: "amdgpu", pattern: "amdgpu_bo_move", firedBy: itsCause,
 		filter: "(old_placement == 2 && new_placement < 2) || (old_placement < 2 && new_placement == 2)",

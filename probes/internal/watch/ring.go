@@ -18,7 +18,7 @@ const (
 
 func openRings() ([]*perfring.Ring, error) {
 	return perfring.OpenAll(unix.PerfEventAttr{
-		Sample_type: unix.PERF_SAMPLE_TIME, Wakeup: 1,
+		Sample_type: unix.PERF_SAMPLE_TIME, Clockid: unix.CLOCK_BOOTTIME, Wakeup: 1,
 		Bits: unix.PerfBitMmap | unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitTask |
 			unix.PerfBitSampleIDAll | unix.PerfBitWatermark,
 	}, ringPages)
