@@ -20,18 +20,28 @@ var imagePackage = regexp.MustCompile(`linux-image-6\.1\.[\d.-]+-cloud-amd64`)
 // DebianKernel returns the path of Debian 12's Linux 6.1, which has no uprobe_multi. The first call
 // downloads it into the test bed's cache.
 func DebianKernel() (string, error) {
-	dir, err := testbed.Cached("linux", "6.1", func(dir string) error {
+	dir, err := debianPackages()
+	return filepath.Join(dir, "vmlinuz"), err
+}
+
+// debianPackages gets the headers along with the kernel, since a module fits only one build.
+func debianPackages() (dir string, err error) {
+	const script = `release=${0#linux-image-}
+		apt-get download -qq "$0" "linux-headers-$release" "linux-headers-${release%-cloud-amd64}-common" linux-kbuild-6.1
+		dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x ./boot
+		for package in linux-headers-*.deb linux-kbuild-*.deb; do dpkg-deb -x "$package" .; done
+		mv boot/vmlinuz-* vmlinuz
+		rm -r boot ./*.deb`
+	return testbed.Cached("linux", script, func(dir string) error {
 		name, err := findPackage()
 		if err != nil {
 			return err
 		}
-		const script = `apt-get download -qq "$0" && dpkg-deb --fsys-tarfile ./*.deb | tar -x ./boot && mv boot/vmlinuz-* vmlinuz && rm -r boot ./*.deb`
 		if err := shell(dir, script, name); err != nil {
 			return fmt.Errorf("get %s: %w; apt-get update may cure that", name, err)
 		}
 		return nil
 	})
-	return filepath.Join(dir, "vmlinuz"), err
 }
 
 // findPackage names the current build, since Debian withdraws older ones.
