@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install demo test test-matrix bench lint generate check-generated clean
+.PHONY: build install demo demo-rocm test test-matrix bench lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -15,6 +15,9 @@ install:
 
 demo: build
 	go run ./internal/testbed/demo -gtrace $(abspath $(BINARY)) -dir demo
+
+demo-rocm: build
+	go run ./internal/testbed/demo -rocm -gtrace $(abspath $(BINARY)) -dir demo/rocm
 
 test:
 	$(GO_TEST) ./...

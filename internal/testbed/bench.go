@@ -14,7 +14,7 @@ type Loop string
 
 // The loops.
 const (
-	// EmptyLoop calls EmptySymbol. It is timed by the wall clock, and every Bench has it.
+	// EmptyLoop calls EmptySymbol. Every Bench has it.
 	EmptyLoop Loop = "empty"
 	// LaunchLoop calls cuLaunchKernel. It is timed by the wall clock.
 	LaunchLoop Loop = "launch"
@@ -66,8 +66,12 @@ func startBench(env settings, arguments ...string) (*Bench, error) {
 	if err != nil {
 		return nil, err
 	}
-	program := filepath.Join(simulator, "bench")
-	started, err := StartProcess(append([]string{program}, arguments...), append(inheritedSettings(), env...))
+	return StartBench(append([]string{filepath.Join(simulator, "bench")}, arguments...), append(inheritedSettings(), env...))
+}
+
+// StartBench starts a program that answers as testdata/jobs/bench does.
+func StartBench(command, env []string) (*Bench, error) {
+	started, err := StartProcess(command, env)
 	if err != nil {
 		return nil, err
 	}
@@ -75,7 +79,7 @@ func startBench(env settings, arguments ...string) (*Bench, error) {
 	if err != nil {
 		return nil, errors.Join(err, started.Kill())
 	}
-	return &Bench{PID: started.PID(), Program: program, process: started}, nil
+	return &Bench{PID: started.PID(), Program: command[0], process: started}, nil
 }
 
 // Run makes the given number of calls.

@@ -34,7 +34,10 @@ func main() {
 	for _, benchmark := range []struct {
 		name string
 		run  func()
-	}{{"launch", s.launch}, {"collective", s.collective}, {"flood", s.flood}, {"attach", s.attach}} {
+	}{
+		{"launch", s.launch}, {"collective", s.collective}, {"flood", s.flood}, {"attach", s.attach},
+		{"dispatch", s.dispatch}, {"poller", s.poller},
+	} {
 		if selected.MatchString(benchmark.name) {
 			log.Printf("measuring: %s", benchmark.name)
 			benchmark.run()

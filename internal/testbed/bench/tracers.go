@@ -23,7 +23,10 @@ import (
 type trace struct{ *testbed.Tracer }
 
 func (s suite) trace(pid int) trace {
-	command := exec.Command(s.gtrace, "-p", strconv.Itoa(pid))
+	return startTrace(exec.Command(s.gtrace, "-p", strconv.Itoa(pid)))
+}
+
+func startTrace(command *exec.Cmd) trace {
 	command.Dir = must(os.MkdirTemp("", "gtrace-bench-"))
 	return trace{must(testbed.StartTracer(command))}
 }

@@ -1,31 +1,33 @@
-// Demo starts a training job on the simulator, and traces a second of it with gtrace.
+//go:build linux
+
+// Demo starts a training job on simulated GPUs, and traces a second of it with gtrace.
 package main
 
 import (
-	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"time"
-
-	"github.com/gtrace/gtrace/internal/testbed"
 )
 
 func main() {
 	gtrace := flag.String("gtrace", "./gtrace", "the gtrace `program` to run")
 	dir := flag.String("dir", "demo", "the `folder` for its output")
+	amd := flag.Bool("rocm", false, "trace a job on AMD's libraries instead of NVIDIA's")
 	flag.Parse()
-	if err := demo(*gtrace, *dir); err != nil {
+	traceJob := traceNCCLJob
+	if *amd {
+		traceJob = traceROCmJob
+	}
+	if err := demo(traceJob, *gtrace, *dir); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
 }
 
-func demo(gtrace, dir string) error {
+func demo(traceJob func(gtrace, dir string) error, gtrace, dir string) error {
 	program, err := findProgram(gtrace)
 	if err != nil {
 		return err
@@ -72,36 +74,12 @@ func traces(dir string) ([]string, error) {
 	return paths, err
 }
 
-func traceJob(gtrace, dir string) (err error) {
-	fmt.Fprintln(os.Stderr, "Starting 4 ranks of a training job on simulated GPUs; rank 2 is a little slow.")
-	job, err := testbed.Launch(testbed.Options{
-		Ranks:  4,
-		NoGate: true,
-		Warmup: 20,
-		Steps:  testbed.UntilStopped,
-		Late:   map[int]time.Duration{2: 3 * time.Millisecond},
-	})
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, job.Close()) }()
-	if err := job.Ready(); err != nil {
-		return err
-	}
-
-	command := []string{gtrace, "-p", strconv.Itoa(job.PID), "-d", "1s"}
-	if os.Geteuid() != 0 {
-		command = slices.Insert(command, 0, "sudo")
-	}
-	tracer := exec.Command(command[0], command[1:]...)
+func runTracer(tracer *exec.Cmd, dir string) error {
 	tracer.Dir = dir
 	tracer.Stdin, tracer.Stdout, tracer.Stderr = os.Stdin, os.Stdout, os.Stderr
-	fmt.Fprintln(os.Stderr, "The job is well under way. Running:", tracer)
+	fmt.Fprintln(os.Stderr, "The job is under way. Running:", tracer)
 	if err := tracer.Run(); err != nil {
 		return fmt.Errorf("%s: %w", tracer, err)
 	}
-	if err := job.Stop(); err != nil {
-		return err
-	}
-	return job.Quit()
+	return nil
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Run starts a job on the emulated AMD GPUs, and can trace it.
 //
 //	go run ./internal/testbed/rocm/run [FLAG...] [GTRACE [ARGUMENT...]]

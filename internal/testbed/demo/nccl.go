@@ -1,0 +1,45 @@
+//go:build linux
+
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/testbed"
+)
+
+func traceNCCLJob(gtrace, dir string) (err error) {
+	fmt.Fprintln(os.Stderr, "Starting 4 ranks of a training job on simulated GPUs; rank 2 is a little slow.")
+	job, err := testbed.Launch(testbed.Options{
+		Ranks:  4,
+		NoGate: true,
+		Warmup: 20,
+		Steps:  testbed.UntilStopped,
+		Late:   map[int]time.Duration{2: 3 * time.Millisecond},
+	})
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, job.Close()) }()
+	if err := job.Ready(); err != nil {
+		return err
+	}
+
+	command := []string{gtrace, "-p", strconv.Itoa(job.PID), "-d", "1s"}
+	if os.Geteuid() != 0 {
+		command = slices.Insert(command, 0, "sudo")
+	}
+	if err := runTracer(exec.Command(command[0], command[1:]...), dir); err != nil {
+		return err
+	}
+	if err := job.Stop(); err != nil {
+		return err
+	}
+	return job.Quit()
+}
