@@ -72,6 +72,13 @@ type event struct {
 	MatchInferred   bool    `json:"match_inferred"`
 	ContentsUnknown bool    `json:"contents_unknown"`
 	ProbeHits       *uint64 `json:"probe_hits"`
+
+	From, To      string
+	Queue, Packet *uint64
+	WorkItems     [3]uint32 `json:"work_items"`
+	Scratch       *uint64   `json:"scratch_bytes"`
+	LDS           *uint64   `json:"lds_bytes"`
+	CodeObject    string    `json:"code_object"`
 }
 
 type events []event
