@@ -194,6 +194,30 @@ func TestDoorbellsAreMappedAsByTheDriver(t *testing.T) {
 	}
 }
 
+func TestJobRunsWithoutTheRightToMount(t *testing.T) {
+	testbed.RequireRoot(t) // for anyone else, every other test shows it
+	if truth := runJob(t, Options{Prefix: []string{"setpriv", "--bounding-set=-sys_admin"}}); len(truth.Kernels()) == 0 {
+		t.Error("no kernel ran")
+	}
+}
+
+func TestThreadsShareQueuesOnEveryROCm(t *testing.T) {
+	Each(t, func(t *testing.T, version ROCm) {
+		kernels := runJob(t, Options{ROCm: version, Workload: Threads, Launches: 20}).Kernels()
+		if queues := countBy(kernels, func(p Packet) uint64 { return p.Queue }); len(queues) != 4 {
+			t.Errorf("kernels by queue: %v", queues)
+		}
+	})
+}
+
+func TestShortQueuesReuseAddresses(t *testing.T) {
+	created := runJob(t, Options{Workload: ShortQueues}).Of(KindQueueCreate)
+	ids := countBy(created, func(c Call) uint64 { return c.Queue })
+	if addresses := countBy(created, func(c Call) uint64 { return c.Address }); len(ids) != 6 || len(addresses) == 6 {
+		t.Errorf("ids %v at addresses %x", ids, addresses)
+	}
+}
+
 func TestStopEndsAnEndlessJob(t *testing.T) {
 	job := Start(t, Options{Steps: UntilStopped})
 	check(t, job.Go())

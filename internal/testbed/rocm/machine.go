@@ -12,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -106,7 +107,10 @@ func (m *Machine) Gtrace(binary string, arguments ...string) *exec.Cmd {
 
 // Close stops the machine, and returns whatever went wrong in it.
 func (m *Machine) Close() error {
-	err := errors.Join(m.socket.Close(), unix.Close(m.closing[1]))
+	if err := m.socket.Close(); errors.Is(err, net.ErrClosed) {
+		return nil
+	}
+	err := unix.Close(m.closing[1])
 	m.workers.Wait()
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -133,8 +137,12 @@ func (m *Machine) catchUp() error {
 	if _, err := sender.Write([]byte{0}); err != nil {
 		return err
 	}
-	<-m.caughtUp
-	return nil
+	select {
+	case <-m.caughtUp:
+		return nil
+	case <-time.After(2 * smiTimeout):
+		return errors.New("the machine has stopped passing on SMI lines")
+	}
 }
 
 // receive takes three kinds of message: a command's seccomp listener, a job's SMI line after one byte

@@ -97,3 +97,9 @@ void watch_doorbells(uint32_t gpu_id, void *doorbells, size_t bytes) {
   auto *page = engine.doorbells[gpu_id] = static_cast<uint64_t *>(doorbells);
   std::fill_n(page, bytes / sizeof *page, not_rung);
 }
+
+void forget_doorbells(uint64_t address) {
+  auto &engine = immortal<Engine>();
+  std::lock_guard lock(engine.mutex);
+  std::erase_if(engine.doorbells, [&](auto &page) { return uint64_t(page.second) == address; });
+}

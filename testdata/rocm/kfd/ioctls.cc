@@ -45,6 +45,11 @@ int map_or_unmap(kfd_ioctl_map_memory_to_gpu_args &mapping) {
   return 0;
 }
 
+int free_memory_or_doorbells(kfd_ioctl_free_memory_of_gpu_args &request) {
+  forget_doorbells(request.handle);
+  return free_memory(request);
+}
+
 int set_xnack_mode(kfd_ioctl_set_xnack_mode_args &mode) {
   bool is_query = mode.xnack_enabled < 0;
   if (is_query)
@@ -95,7 +100,7 @@ int kfd_ioctl(unsigned long request, void *arguments) {
   case _IOC_NR(AMDKFD_IOC_ALLOC_MEMORY_OF_GPU):
     return handle(allocate_memory, arguments);
   case _IOC_NR(AMDKFD_IOC_FREE_MEMORY_OF_GPU):
-    return handle(free_memory, arguments);
+    return handle(free_memory_or_doorbells, arguments);
   case _IOC_NR(AMDKFD_IOC_MAP_MEMORY_TO_GPU):
   case _IOC_NR(AMDKFD_IOC_UNMAP_MEMORY_FROM_GPU):
     return handle(map_or_unmap, arguments);
