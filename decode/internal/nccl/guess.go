@@ -3,6 +3,7 @@ package nccl
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 )
@@ -32,5 +33,6 @@ func (d *Decoder) guessPlan(l cuda.Launch) *plan {
 	if clues(best) == 0 && slices.ContainsFunc(ready, func(c *call) bool { return c.comm != best.comm && !c.empty() }) {
 		return nil
 	}
-	return &plan{comm: best.comm, issue: d.latestIssue(best.comm)}
+	// RCCL makes no plan for a call that MSCCL runs.
+	return &plan{comm: best.comm, issue: d.latestIssue(best.comm), oneCall: strings.Contains(l.Kernel.Name, "mscclKernel")}
 }

@@ -56,7 +56,7 @@ func (o *order) restart(since uint64) {
 func (o *order) match(c *call) {
 	details, r := c.event.Collective, route{function: c.function}
 	switch {
-	case o.since == 0 || c.function >= record.PutSignal: // one-sided calls have no partner
+	case o.since == 0 || record.PutSignal <= c.function && c.function <= record.WaitSignal: // one-sided calls have no partner
 		return
 	case c.function == record.Send:
 		r = route{record.Send, c.comm.Rank.Value, details.Peer.Value}

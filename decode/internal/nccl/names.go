@@ -14,6 +14,7 @@ var functions = map[record.NCCLFunction]traits{
 	record.Reduce:        {name: "Reduce", reduces: true, hasRoot: true},
 	record.AllGather:     {name: "AllGather"},
 	record.AlltoAll:      {name: "AlltoAll"},
+	record.AlltoAllv:     {name: "AlltoAllv"},
 	record.Broadcast:     {name: "Broadcast", hasRoot: true},
 	record.Gather:        {name: "Gather", hasRoot: true},
 	record.Scatter:       {name: "Scatter", hasRoot: true},

@@ -1,5 +1,5 @@
-// Package nccl says what NCCL's records mean. It follows each call from the API, through its group
-// and its plan, to the kernel that carries it.
+// Package nccl says what the records of NCCL and RCCL mean. It follows each call from the API,
+// through its group and its plan, to the kernel that carries it.
 package nccl
 
 import (
@@ -24,19 +24,24 @@ type Decoder struct {
 	open     map[uint32]*group
 	previous job.Table[uint32, arguments]
 	plans    map[uint32]*plan
+	// innerGroups counts the groups that RCCL itself has open on each thread.
+	innerGroups job.Table[uint32, int]
 }
 
 // New returns a Decoder.
 func New(process *job.Process) *Decoder {
 	return &Decoder{
 		process: process, comms: job.Table[uint64, *communicator]{}, open: map[uint32]*group{},
-		previous: job.Table[uint32, arguments]{}, plans: map[uint32]*plan{},
+		previous: job.Table[uint32, arguments]{}, plans: map[uint32]*plan{}, innerGroups: job.Table[uint32, int]{},
 	}
 }
 
 // Decode takes one record.
 func (d *Decoder) Decode(h job.Hit) {
 	d.process.UsesGPU()
+	if d.isInner(h) {
+		return
+	}
 	switch h.Kind() {
 	case record.Collective:
 		d.collective(h)
@@ -65,6 +70,7 @@ func (d *Decoder) Cancel() {
 	}
 	clear(d.plans)
 	clear(d.previous)
+	clear(d.innerGroups)
 	for _, e := range d.takeGroups() {
 		d.process.Emit(e)
 	}

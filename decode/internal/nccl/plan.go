@@ -1,6 +1,9 @@
 package nccl
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
@@ -19,6 +22,8 @@ type plan struct {
 	captured bool
 	// onlyTasks says that the plan holds nothing but the collectives of its Task records.
 	onlyTasks bool
+	// oneCall says that each call of a group has a kernel of its own, in their order.
+	oneCall bool
 	// sequence holds the numbers that NCCL is about to give out.
 	sequence [record.SequencedFunctions]event.Optional[uint64]
 	// The plan's range in the communicator's count of collectives of all types.
@@ -78,7 +83,12 @@ func (d *Decoder) readCounters(p *plan, h job.Hit) {
 // that order, so the call is found by its arguments.
 func (d *Decoder) task(h job.Hit) {
 	p, function := d.plans[h.On.ID], record.NCCLFunction(h.OrZero(record.TaskFunction))
-	if p == nil || p.comm == nil || function >= record.SequencedFunctions {
+	if p == nil || p.comm == nil {
+		return
+	}
+	// RCCL has types of task of its own, such as its all-to-all around a ring.
+	if function >= record.SequencedFunctions {
+		p.onlyTasks = false
 		return
 	}
 	sequence := p.sequence[function]
@@ -110,29 +120,50 @@ func (d *Decoder) task(h job.Hit) {
 
 // Launched links a kernel to the calls that it carries, if it is NCCL's.
 func (d *Decoder) Launched(l cuda.Launch) {
-	p := d.plans[l.Thread.ID]
-	if p != nil {
-		delete(d.plans, l.Thread.ID)
-	} else if p = d.guessPlan(l); p == nil {
+	p := d.takePlan(l)
+	if p == nil {
 		return
 	}
-	if p.kernel.IsSymbol() {
+	if p.kernel.IsSymbol() && l.Kernel.NamedBy != event.ByCodeObject {
 		l.Kernel.Name, l.Kernel.NamedBy = p.kernel.Name(), event.ByStub
 	}
 	l.Kernel.Captured = p.captured
 	if p.comm == nil {
 		return
 	}
-	l.Kernel.GPU = p.comm.gpu
-	mayHold := func(c *call) bool { return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue }
-	calls := d.take(func(c *call) bool { return mayHold(c) && !c.empty() })
-	if len(calls) == 0 {
-		calls = d.take(mayHold)
-	}
+	l.Kernel.GPU = cmp.Or(l.Kernel.GPU, p.comm.gpu)
+	calls := d.takeCalls(p)
 	for _, c := range calls {
 		c.event.Launch, c.event.Collective.Kernel = l.Kernel.Launch, l.Kernel.Name
+		c.event.GPU = cmp.Or(c.event.GPU, l.Kernel.GPU)
 		l.Kernel.Riders = append(l.Kernel.Riders, c.event)
 	}
 	d.match(p, calls)
 	p.watch(l.Kernel)
+}
+
+// takePlan returns the plan that a launch carries out, or nil.
+func (d *Decoder) takePlan(l cuda.Launch) *plan {
+	p := d.plans[l.Thread.ID]
+	delete(d.plans, l.Thread.ID)
+	// On AMD a launch is seen only once it is in a queue. A plan that went into a graph, or whose
+	// launch failed, is left over when the thread's next kernel comes.
+	if p == nil || l.Kernel.Packet != nil && (p.captured || !l.ByNCCL) {
+		return d.guessPlan(l)
+	}
+	return p
+}
+
+func (d *Decoder) takeCalls(p *plan) []*call {
+	mayHold := func(c *call) bool { return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue }
+	if p.oneCall {
+		if i := slices.IndexFunc(d.calls, func(c *call) bool { return mayHold(c) && !c.empty() }); i >= 0 {
+			first := d.calls[i]
+			return d.take(func(c *call) bool { return c == first })
+		}
+	}
+	if calls := d.take(func(c *call) bool { return mayHold(c) && !c.empty() }); len(calls) > 0 {
+		return calls
+	}
+	return d.take(mayHold)
 }

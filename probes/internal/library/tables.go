@@ -13,5 +13,5 @@ import (
 // Tables lists every library that gtrace traces.
 var Tables = []*probe.Table{
 	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table,
-	&rocr.Runtime, &rocr.HIP, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
+	&rocr.Runtime, &rocr.HIP, &nccl.RCCL, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
 }

@@ -43,15 +43,22 @@ func (e exports) version() int {
 	return version
 }
 
+// memberLoads returns the members of this size that a function reads.
+func (e exports) memberLoads(name string, size int) (members []probe.Member) {
+	for _, l := range machine.Loads(e.code(name)) {
+		if l.Size == size && l.Offset >= minMemberOffset {
+			members = append(members, probe.Member(l))
+		}
+	}
+	return slices.Compact(members)
+}
+
 // onlyLoad returns the member of this size that a function reads, if it reads exactly one.
 func (e exports) onlyLoad(name string, size int) probe.Member {
-	loads := slices.Compact(slices.DeleteFunc(machine.Loads(e.code(name)), func(l machine.Load) bool {
-		return l.Size != size || l.Offset < minMemberOffset
-	}))
-	if len(loads) != 1 {
-		return probe.Member{}
+	if members := e.memberLoads(name, size); len(members) == 1 {
+		return members[0]
 	}
-	return probe.Member(loads[0])
+	return probe.Member{}
 }
 
 func (e exports) layout() commLayout {
@@ -61,9 +68,13 @@ func (e exports) layout() commLayout {
 	}
 	// No accessor gives the hash. It lies just before the rank in the source of every release that
 	// has one, and newer releases confirm that by reading it for their NVTX ranges.
-	hash, version := probe.Member{Offset: l.rank.Offset - 8, Size: 8}, e.version()
+	hash, version := l.beforeRank(), e.version()
 	if e.onlyLoad("ncclAllReduce", 8) == hash || firstWithHash <= version && version < firstWithHashInNVTX {
 		l.hash = hash
 	}
 	return l
+}
+
+func (l commLayout) beforeRank() probe.Member {
+	return probe.Member{Offset: l.rank.Offset - 8, Size: 8}
 }

@@ -1,4 +1,4 @@
-// Package nccl says what to probe in NCCL, and finds where one build of it keeps what is read.
+// Package nccl says what to probe in NCCL and RCCL, and finds where one build keeps what is read.
 package nccl
 
 import (
@@ -12,7 +12,7 @@ import (
 
 // Table is the table of NCCL, shared or linked into another file.
 var Table = probe.Table{
-	Name:        "NCCL",
+	Name:        nccl.name,
 	Calls:       slices.Concat(exportedCalls(commLayout{}), []probe.Call{{Symbol: launchKernel}, {Symbol: proxyDone}}),
 	Inspect:     inspect,
 	AddressFlag: record.AddressInNCCL,
@@ -56,6 +56,12 @@ var collectives = []struct {
 	{"ncclPutSignal", record.PutSignal, signature{send, count, dtype, peer, unread, unread, unread, unread, unread, comm, stream}},
 	{"ncclSignal", record.Signal, signature{peer, unread, unread, unread, comm, stream}},
 	{"ncclWaitSignal", record.WaitSignal, signature{unread, unread, comm, stream}},
+
+	// RCCL's own. It took NCCL's spelling of all-to-all in 2.28.
+	{"ncclAllReduceWithBias", record.AllReduce, signature{send, receive, count, dtype, op, comm, stream}},
+	{"ncclAllToAll", record.AlltoAll, signature{send, receive, count, dtype, comm, stream}},
+	{"ncclAllToAllv", record.AlltoAllv, signature{send, unread, unread, receive, unread, unread, dtype, comm, stream}},
+	{"ncclAlltoAllv", record.AlltoAllv, signature{send, unread, unread, receive, unread, unread, dtype, comm, stream}},
 }
 
 func exportedCalls(l commLayout) []probe.Call {

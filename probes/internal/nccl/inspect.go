@@ -10,24 +10,37 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/probe"
 )
 
-const useUnstripped = "use a build that keeps its symbols and debug information, as conda-forge's do"
+// A vendor holds what the user is told about NVIDIA's library or AMD's.
+type vendor struct{ name, onlyInDWARF, useUnstripped string }
+
+var nccl = vendor{
+	name:          "NCCL",
+	onlyInDWARF:   "sequence number, algorithm, protocol, channels, kernel name, node count, communicator name or PCI address",
+	useUnstripped: "use a build that keeps its symbols and debug information, as conda-forge's do",
+}
 
 func inspect(file *elffile.File, functions elffile.Functions) probe.Build {
+	if isRCCL(functions) {
+		return probe.Build{}
+	}
 	e := exports{file, functions}
-	name := versionName(e.version())
-	fromCode := e.layout()
-	comm, plan, err := readDWARF(file)
+	return nccl.inspect(e, e.layout())
+}
+
+func (v vendor) inspect(e exports, fromCode commLayout) probe.Build {
+	name := v.versionName(e.version())
+	comm, plan, err := readDWARF(e.file)
 	if err == nil {
 		err = checkAgainstCode(comm, fromCode)
 	}
 	if err == nil {
 		build := probe.Build{Calls: exportedCalls(comm), Detail: name + ", layout from its debug information"}
-		if len(functions[launchKernel]) == 0 || plan.comm.Size == 0 {
+		if len(e.functions[launchKernel]) == 0 || plan.comm.Size == 0 {
 			plan = planLayout{}
 		} else {
 			build.Calls = append(build.Calls, plan.innerCalls()...)
 		}
-		build.Notes = missingByVersion(name, comm, plan)
+		build.Notes = v.missingByVersion(name, comm, plan)
 		return build
 	}
 
@@ -36,7 +49,7 @@ func inspect(file *elffile.File, functions elffile.Functions) probe.Build {
 		why = fmt.Sprintf("%s has debug information that cannot be used (%v)", name, err)
 	}
 	build := probe.Build{Calls: exportedCalls(fromCode), Detail: name + ", layout from its accessors"}
-	missing := "sequence number, algorithm, protocol, channels, kernel name, node count, communicator name or PCI address"
+	missing := v.onlyInDWARF
 	switch {
 	case fromCode.rank.Size == 0:
 		build.Detail, build.MayForward = name+", layout unknown", true
@@ -47,7 +60,7 @@ func inspect(file *elffile.File, functions elffile.Functions) probe.Build {
 	build.Notes = []record.NoteInfo{{
 		Code:    "nccl_stripped",
 		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators", why, missing),
-		Cure:    useUnstripped,
+		Cure:    v.useUnstripped,
 	}}
 	return build
 }
@@ -63,7 +76,7 @@ func checkAgainstCode(dwarf, code commLayout) error {
 	return nil
 }
 
-func missingByVersion(name string, comm commLayout, plan planLayout) []record.NoteInfo {
+func (v vendor) missingByVersion(name string, comm commLayout, plan planLayout) []record.NoteInfo {
 	var missing []string
 	for _, field := range []struct {
 		name  string
@@ -87,17 +100,17 @@ func missingByVersion(name string, comm commLayout, plan planLayout) []record.No
 	if plan.sequence.Size == 0 {
 		message += ", so matches across ranks are inferred"
 	}
-	return []record.NoteInfo{{Code: "nccl_lacks_fields", Message: message, Cure: "use an unstripped NCCL 2.27 or later"}}
+	return []record.NoteInfo{{Code: "nccl_lacks_fields", Message: message, Cure: "use an unstripped " + v.name + " 2.27 or later"}}
 }
 
-func versionName(version int) string {
+func (v vendor) versionName(version int) string {
 	// Up to 2.8 the minor number has one digit.
 	major := 10000
 	if version < major {
 		major = 1000
 	}
-	if version < 2000 {
-		return "NCCL"
+	if version < 2000 || version >= 10*major {
+		return v.name
 	}
-	return fmt.Sprintf("NCCL %d.%d.%d", version/major, version%major/100, version%100)
+	return fmt.Sprintf("%s %d.%d.%d", v.name, version/major, version%major/100, version%100)
 }
