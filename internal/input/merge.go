@@ -39,7 +39,7 @@ func Open(paths []string) (*Stream, error) {
 		if err := s.open(path); err != nil {
 			s.Close()
 			if errors.Is(err, capture.ErrNotCapture) {
-				return nil, fmt.Errorf("%s is %w: name the .gtrace file that the trace left", path, err)
+				return nil, fmt.Errorf("%s is %w: name the .gtrace file that the trace left, or a log that has events", path, err)
 			}
 			return nil, fmt.Errorf("cannot read %s: %w", path, cause(err))
 		}

@@ -88,10 +88,14 @@ func (f *File) fill() (n int) {
 	return n
 }
 
+// With its NULs gone, UTF-16 differs from UTF-8 only in its byte-order mark.
+var editorsMarks = strings.NewReplacer("\ufeff", "", "\xff\xfe", "", "\xfe\xff", "", "\u00a0", " ")
+
+var colours = regexp.MustCompile("\x1b\\[[0-9;]*[mK]")
+
 func (f *File) take(text string) {
-	// With its NULs gone, UTF-16 differs from UTF-8 only in its byte-order mark.
-	for _, mark := range []string{"\ufeff", "\xff\xfe", "\xfe\xff"} {
-		text = strings.TrimPrefix(text, mark)
+	if text = editorsMarks.Replace(text); strings.Contains(text, "\x1b") {
+		text = colours.ReplaceAllString(text, "")
 	}
 	switch {
 	case strings.TrimSpace(text) == "":

@@ -33,7 +33,7 @@ func TestSavedTextsAreReadAsPeopleKeepThem(t *testing.T) {
 		for _, text := range []string{
 			clean, strings.TrimSpace(clean), "\ufeff" + clean,
 			strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"),
-			strings.ReplaceAll(clean, "1 ", "1 \t"),
+			strings.ReplaceAll(clean, "1 ", "1 \t"), strings.ReplaceAll(clean, " ", "\u00a0"), strings.ReplaceAll(clean, "1 ", "\x1b[01;31m\x1b[K1\x1b[m "),
 			"\xff\xfe" + strings.Join(strings.Split(clean, ""), "\x00") + "\x00",
 			"\nstarting\n" + strings.ReplaceAll(clean, "\n", " \n\n3 100 loss 0.25\n"+strings.Repeat("#", 5000)+"\n  "),
 		} {

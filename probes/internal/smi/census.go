@@ -81,13 +81,14 @@ func (c *census) hasThread(p *process, tid int) bool {
 
 // called returns the processes that go by a number.
 func (c *census) called(number int, now int64) []*process {
-	if c.byPID == nil || now-c.taken > freshFor {
-		c.take(now)
-	}
+	c.update(now)
 	return c.byNumber[number]
 }
 
-func (c *census) take(now int64) {
+func (c *census) update(now int64) {
+	if c.byPID != nil && now-c.taken <= freshFor {
+		return
+	}
 	known := c.byPID
 	c.taken, c.byPID, c.byNumber = now, map[int]*process{}, map[int][]*process{}
 	for _, pid := range numbersIn(c.proc) {

@@ -11,6 +11,7 @@ import (
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/smi"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
 )
 
 // settleInterval is how often the lines that were left out are summed up in a record.
@@ -68,6 +69,8 @@ func (r *router) follow(handle uint32, p *process) {
 		r.forget(r.followed[i].handle) // the image from before an exec
 	}
 	r.followed = append(r.followed, &followed{p, outlet{out: r.out, handle: handle}})
+	// The first census reads every process, which is better done before a storm than during it.
+	r.census.update(kernel.Now())
 }
 
 func (r *router) forget(handle uint32) {
