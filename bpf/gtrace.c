@@ -1,13 +1,12 @@
 // The programs behind every uprobe.
+#include "hit.h"
 #include "process.h"
 #include "ring.h"
 #include "row.h"
+#include "signal.h"
 
 // The kernel lets only GPL-compatible programs read a process's memory.
 char program_license[] SEC("license") = "Dual MIT/GPL";
-
-// Set once every probe is in, so that all ranks start and stop at one moment.
-__u32 recording;
 
 struct call_key {
   __u64 ids;
@@ -56,38 +55,6 @@ static __always_inline void record_list(struct scratch *scratch, const struct ro
   }
 }
 
-struct hit {
-  __u64 ids;
-  struct process *process;
-  const struct row *row;
-};
-
-// Reports whether a hit is to be recorded, and if so counts it and starts its envelope.
-static __always_inline int begin(struct pt_regs *context, struct hit *hit,
-                                 struct envelope *envelope) {
-  if (!recording)
-    return 0;
-  __u64 cookie = bpf_get_attach_cookie(context);
-  __u32 handle = cookie >> 32, slot = (__u16)(cookie >> 16), row = (__u16)cookie;
-  hit->ids = current_ids();
-  hit->process = bpf_map_lookup_elem(&processes, &slot);
-  hit->row = bpf_map_lookup_elem(&rows, &row);
-  if (!hit->process || !hit->row)
-    return 0;
-  // The probes of a program that has ended take a while to close, and its slot may be another's.
-  if (hit->process->handle != handle || hit->process->pid != hit->ids >> 32 ||
-      hit->process->replaced)
-    return 0;
-  __sync_fetch_and_add(&hit->process->hits, 1);
-  if (hit->row->flags & ROW_STEPPED)
-    __sync_fetch_and_add(&hit->process->stepped_hits, 1);
-  envelope->process = hit->process->handle;
-  envelope->thread = hit->ids;
-  envelope->time = bpf_ktime_get_boot_ns();
-  envelope->source = SOURCE_PROBES;
-  return 1;
-}
-
 SEC("uprobe")
 
 int on_entry(struct pt_regs *context) {
@@ -101,6 +68,8 @@ int on_entry(struct pt_regs *context) {
     scratch.registers.slot[REGISTER_ENTERED] = scratch.envelope.time;
     bpf_map_update_elem(&open_calls, &key, &scratch.registers, BPF_ANY);
   }
+  if (hit.row->flags & ROW_UNLOADS)
+    hit.process->unloaded_at = scratch.envelope.time;
   if (hit.row->flags & ROW_RECORDS)
     record_row(&scratch, hit.row, hit.process);
   if (hit.row->flags & ROW_HAS_LIST)

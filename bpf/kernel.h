@@ -23,7 +23,7 @@ enum {
   BPF_MAP_TYPE_RINGBUF = 27,
 };
 
-enum { BPF_ANY = 0, BPF_RB_NO_WAKEUP = 1 };
+enum { BPF_ANY = 0, BPF_NOEXIST = 1, BPF_RB_NO_WAKEUP = 1 };
 
 // The loader finds these fields in the running kernel's BTF.
 #define RELOCATED __attribute__((preserve_access_index))

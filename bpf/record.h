@@ -18,10 +18,26 @@ struct envelope {
 
 enum { SOURCE_PROBES = 0 };
 
-// The one kind that the programs know; rows give all others.
-enum { KIND_LOST = 8 };
+// The kinds that the programs know; rows give all others.
+enum { KIND_LOST = 8, KIND_PACKET = 128, KIND_SIGNAL = 129 };
 
 struct lost_record {
   struct envelope envelope;
   __u64 total; // since the attach, so that threads which report at once do no harm
+};
+
+enum { PACKET_SIZE = 64 };
+
+struct packet_record {
+  struct envelope envelope;
+  __u64 queue, queue_id, profiling;
+  __u64 rung;
+  __u64 read_index, read_by;
+  __u64 index;
+  __u8 packet[PACKET_SIZE];
+};
+
+struct signal_record {
+  struct envelope envelope;
+  __u64 signal, value, start, end, copy_start, copy_end;
 };

@@ -41,6 +41,13 @@ static __always_inline enum outcome report_loss(struct process *process, __u64 t
   return SENT;
 }
 
+static __always_inline void send_whole(struct envelope *record, const __u32 size,
+                                       struct process *process) {
+  if (report_loss(process, record->time) != SENT ||
+      bpf_ringbuf_output(&ring, record, size, BPF_RB_NO_WAKEUP))
+    __sync_fetch_and_add(&process->lost, 1);
+}
+
 // A reservation's size must be a constant, so the record's length says how much of it is used.
 static __always_inline enum outcome send_with_text(const struct scratch *scratch, __u64 fixed,
                                                    __u64 text, const int room) {

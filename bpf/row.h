@@ -39,6 +39,7 @@ enum row_flag {
   ROW_HAS_TEXT = 8,        // values[text] points to a string, which becomes the tail
   ROW_HAS_LIST = 16,       // values[link] points to a node, which the row list describes
   ROW_STEPPED = 32,        // the kernel single-steps the probed instruction
+  ROW_UNLOADS = 64,        // the call frees GPU code
 };
 
 struct row {

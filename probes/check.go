@@ -15,15 +15,17 @@ import (
 	"github.com/gtrace/gtrace/internal/text"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/rocm"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/survey"
 )
 
-// Check writes, for people, what could be traced of these processes and their descendants, how
-// well, and why not. With no pids it looks at every process. It attaches nothing, and returns an
+// Check writes, for people, what could be traced of the PIDs and their descendants, how
+// well, and why not. With no PIDs it looks at every process. It attaches nothing, and returns an
 // error where Attach would.
-func Check(out io.Writer, pids []int) error {
-	roots, err := findRoots(pids)
+func Check(out io.Writer, options Options) error {
+	roots, err := findRoots(options.PIDs)
 	if err != nil {
 		return err
 	}
@@ -31,13 +33,14 @@ func Check(out io.Writer, pids []int) error {
 	if err := checkKernel(&report); err != nil {
 		return err
 	}
-	if pids, err = proc.Family(roots); len(roots) == 0 {
+	pids, err := proc.Family(roots)
+	if len(roots) == 0 {
 		pids, err = proc.All()
 	}
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
 	}
-	found := checkProcesses(&report, pids)
+	found := checkProcesses(&report, pids, options.sysfs())
 	if found == 0 && len(roots) == 0 {
 		report.WriteString("\nNo process has a GPU library loaded.\n")
 	}
@@ -75,12 +78,12 @@ func checkKernel(report *strings.Builder) error {
 }
 
 // checkProcesses returns how many processes can be traced. Those that are alike share one entry.
-func checkProcesses(report *strings.Builder, pids []int) (found int) {
+func checkProcesses(report *strings.Builder, pids []int, sysfs string) (found int) {
 	files := space.NewFiles()
 	var entries []string
 	alike := map[string][]string{}
 	for _, pid := range pids {
-		entry, traceable, err := checkProcess(files, pid)
+		entry, traceable, err := checkProcess(files, pid, sysfs)
 		if errors.Is(err, os.ErrPermission) {
 			entry = "  cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it\n"
 		} else if err != nil && proc.MainThreadEnded(pid) {
@@ -104,7 +107,7 @@ func checkProcesses(report *strings.Builder, pids []int) (found int) {
 	return found
 }
 
-func checkProcess(files *space.Files, pid int) (entry string, traceable bool, err error) {
+func checkProcess(files *space.Files, pid int, sysfs string) (entry string, traceable bool, err error) {
 	addresses, err := space.New(files, pid)
 	if err != nil {
 		return "", false, err
@@ -118,13 +121,21 @@ func checkProcess(files *space.Files, pid int) (entry string, traceable bool, er
 
 	var lines strings.Builder
 	for _, target := range targets {
-		probes, more := target.Probes(addresses)
-		if notes = append(notes, more...); len(probes) > 0 {
-			describeTarget(&lines, target, probes)
+		placement := target.Place(addresses, true)
+		placement.Release()
+		if notes = append(notes, placement.Notes...); len(placement.Groups) > 0 {
+			describeTarget(&lines, target, placement.Probes())
 		}
 	}
+	if runtime, ok := survey.Find(targets, &rocr.Runtime); ok {
+		amd, more := rocm.Check(sysfs, pid, addresses, runtime.Module)
+		for _, line := range amd {
+			describe(&lines, line.Label, line.Text)
+		}
+		notes = append(notes, more...)
+	}
 	if len(targets) > 0 && !survey.HasDriver(targets) {
-		notes = append(notes, record.NoteInfo{Message: "the CUDA driver is not loaded, so there is no GPU work yet; it is traced when it loads"})
+		notes = append(notes, record.NoteInfo{Message: "neither the CUDA driver nor ROCr is loaded, so there is no GPU work yet; each is traced when it loads"})
 	}
 	if len(targets) > 0 && !survey.ReturnsAreSafe() {
 		notes = append(notes, survey.NoReturns)
@@ -157,7 +168,10 @@ func describeNote(out io.Writer, note record.NoteInfo) {
 	if note.Cure != "" {
 		message += " Cure: " + note.Cure + "."
 	}
-	label := "not seen"
+	describe(out, "not seen", message)
+}
+
+func describe(out io.Writer, label, message string) {
 	for _, line := range text.Wrap(text.Terminal(message), 82) {
 		fmt.Fprintf(out, "  %-13s  %s\n", label, line)
 		label = ""

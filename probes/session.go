@@ -19,6 +19,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
+	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/tracker"
 )
 
@@ -35,12 +36,17 @@ type Options struct {
 	// BufferSize is the size in bytes of the ring between the probes and the recorder. It is rounded
 	// up to a power of two, and 0 stands for 64 MiB.
 	BufferSize int
+	// Sysfs is where the host's /sys is mounted, if not there.
+	Sysfs string
 }
+
+func (o Options) sysfs() string { return cmp.Or(o.Sysfs, "/sys") }
 
 // A Session is a set of live probes.
 type Session struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
+	amd      *rocm.Observer
 	tracker  *tracker.Tracker
 	closing  sync.WaitGroup
 }
@@ -62,6 +68,7 @@ func Attach(options Options) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{programs: programs, recorder: recorder.New(programs)}
+	s.amd = rocm.NewObserver(programs, s.recorder, options.sysfs())
 	if err := s.start(roots); err != nil {
 		s.Close()
 		return nil, err
@@ -100,7 +107,7 @@ func (s *Session) start(roots []int) (err error) {
 	if err := s.programs.WatchExec(); err != nil {
 		return err
 	}
-	if s.tracker, err = tracker.Start(s.programs, s.recorder, roots); err != nil {
+	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.amd, roots); err != nil {
 		return err
 	}
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
@@ -162,6 +169,7 @@ func (s *Session) Close() {
 		s.tracker.Detach()
 		s.tracker.Close()
 	}
+	s.amd.Close()
 	s.recorder.Close()
 	s.closing.Wait()
 	s.programs.Close()

@@ -14,10 +14,11 @@ func (a *app) checkCommand() *cobra.Command {
 			if err := pids.addStray(command, arguments); err != nil {
 				return err
 			}
-			return check(command.OutOrStdout(), pids)
+			return check(command.OutOrStdout(), pids, string(a.sysfs))
 		},
 	}
 	command.Flags().VarP(&pids, "pid", "p", "look only at these processes and their descendants")
+	a.addSysfsFlag(command)
 	noCompletions(command, "pid")
 	return command
 }

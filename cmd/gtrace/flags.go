@@ -87,6 +87,24 @@ func (s *size) Set(flag string) error {
 func (s *size) String() string { return "" }
 func (s *size) Type() string   { return "SIZE" }
 
+// folder is a flag that takes a folder which exists.
+type folder string
+
+func (f *folder) Set(flag string) error {
+	if info, err := os.Stat(flag); err != nil || !info.IsDir() {
+		return errors.New("it is no folder: name the one at which the host's /sys is mounted")
+	}
+	*f = folder(flag)
+	return nil
+}
+
+func (f *folder) String() string { return "" }
+func (f *folder) Type() string   { return "DIR" }
+
+func (a *app) addSysfsFlag(command *cobra.Command) {
+	command.Flags().Var(&a.sysfs, "sysfs", "where the host's /sys is mounted, as in a container (default /sys)")
+}
+
 func addOutputFlag(command *cobra.Command, flags *[]string, usage string) {
 	command.Flags().StringArrayVarP(flags, "output", "o", nil, usage)
 }

@@ -21,6 +21,7 @@ type app struct {
 	*console.Console
 	// status is the exit status of the command that was traced.
 	status int
+	sysfs  folder
 }
 
 // A usageError is a command line that cannot be right, whatever the machine's state.

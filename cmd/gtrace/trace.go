@@ -56,6 +56,7 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.VarP(&request.duration, "duration", "d", "stop after this long; a bare number is seconds")
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable (default: a capture, a trace and a profile here)")
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
+	a.addSysfsFlag(command)
 	noCompletions(command, "pid", "duration", "buffer")
 	return command
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"slices"
@@ -19,7 +20,9 @@ import (
 	"github.com/gtrace/gtrace/probes"
 )
 
-var check = probes.Check
+func check(out io.Writer, pids []int, sysfs string) error {
+	return probes.Check(out, probes.Options{PIDs: pids, Sysfs: sysfs})
+}
 
 // A tracing is one run of the trace command.
 type tracing struct {
@@ -33,7 +36,7 @@ type tracing struct {
 
 func (a *app) trace(request traceRequest) (err error) {
 	t := &tracing{app: a, traceRequest: request, summary: summary.New()}
-	options := probes.Options{PIDs: t.pids, All: t.all, BufferSize: int(t.buffer)}
+	options := probes.Options{PIDs: t.pids, All: t.all, BufferSize: int(t.buffer), Sysfs: string(t.sysfs)}
 	var job *exec.Cmd
 	if len(t.command) > 0 {
 		if job, err = launch.Prepare(t.command); err != nil {

@@ -11,4 +11,4 @@ var errNeedsLinux = errors.New("tracing needs Linux: record there, and bring the
 
 func (a *app) trace(traceRequest) error { return errNeedsLinux }
 
-func check(io.Writer, []int) error { return errNeedsLinux }
+func check(io.Writer, []int, string) error { return errNeedsLinux }

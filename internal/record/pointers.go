@@ -17,6 +17,7 @@ var pointers = [...]Pointers{
 	Collective:    {Code: []Field{CollectiveCaller}},
 	GroupStart:    {Code: []Field{GroupCaller}},
 	Plan:          {Code: []Field{PlanKernel}},
+	HIPLaunch:     {Code: []Field{LaunchCaller}},
 	RangePush:     {Literal: []Field{RangeName}},
 	RangeStart:    {Literal: []Field{RangeName}},
 	Mark:          {Literal: []Field{RangeName}},

@@ -7,6 +7,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/cilium/ebpf"
 	"github.com/cilium/ebpf/link"
 
 	"github.com/gtrace/gtrace/probes/internal/library"
@@ -42,7 +43,7 @@ func (s *sites) add(p library.Probe, in Process, row uint32) {
 
 // Attach puts probes on a file, for one process alone. It is safe for concurrent use.
 func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe) (Links, error) {
-	var entries, exits sites
+	var entries, exits, signals sites
 	for _, probe := range probes {
 		if probe.Return != nil && process.Returns {
 			row, err := p.rows.returnRow(probe)
@@ -51,12 +52,16 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 			}
 			exits.add(probe, process, row)
 		}
-		if probe.Entry != nil || process.Returns {
+		if probe.Entry != nil || probe.SetsSignal || process.Returns {
 			row, err := p.rows.entryRow(probe)
 			if err != nil {
 				return nil, err
 			}
-			entries.add(probe, process, row)
+			if probe.SetsSignal {
+				signals.add(probe, process, row)
+			} else {
+				entries.add(probe, process, row)
+			}
 		}
 	}
 	executable, err := link.OpenExecutable(pathOf(file))
@@ -64,9 +69,12 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 		return nil, err
 	}
 	// Returns go in first, or a call in between would seem never to end.
-	links, err := p.attach(nil, executable, process.PID, exits, true)
+	links, err := p.attach(nil, executable, process.PID, exits, p.objects.OnReturn)
 	if err == nil {
-		links, err = p.attach(links, executable, process.PID, entries, false)
+		links, err = p.attach(links, executable, process.PID, entries, p.objects.OnEntry)
+	}
+	if err == nil {
+		links, err = p.attach(links, executable, process.PID, signals, p.objects.OnSignal)
 	}
 	if err != nil {
 		links.Close()
@@ -76,10 +84,10 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 }
 
 // attach adds to links, and returns them even when it fails part of the way.
-func (p *Programs) attach(links Links, file *link.Executable, pid int, s sites, onReturn bool) (Links, error) {
-	program, attachAll, attachOne := p.objects.OnEntry, file.UprobeMulti, file.Uprobe
-	if onReturn {
-		program, attachAll, attachOne = p.objects.OnReturn, file.UretprobeMulti, file.Uretprobe
+func (p *Programs) attach(links Links, file *link.Executable, pid int, s sites, program *ebpf.Program) (Links, error) {
+	attachAll, attachOne := file.UprobeMulti, file.Uprobe
+	if program == p.objects.OnReturn {
+		attachAll, attachOne = file.UretprobeMulti, file.Uretprobe
 	}
 	if p.multi && len(s.offsets) > 0 {
 		l, err := attachAll(nil, program, &link.UprobeMultiOptions{Addresses: s.offsets, Cookies: s.cookies, PID: uint32(pid)})

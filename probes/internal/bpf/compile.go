@@ -52,6 +52,9 @@ func compile(r *probe.Record, stackShift int) (gtraceRow, error) {
 	if r.OnlyOnSuccess {
 		c.row.Flags |= uint8(gtraceRowFlagROW_ONLY_ON_SUCCESS)
 	}
+	if r.Unloads {
+		c.row.Flags |= uint8(gtraceRowFlagROW_UNLOADS)
+	}
 	if r.Text.Exists {
 		c.row.Flags |= uint8(gtraceRowFlagROW_HAS_TEXT)
 		c.row.Text = uint8(c.slotOf(r.Text))

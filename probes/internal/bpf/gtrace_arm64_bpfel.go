@@ -19,6 +19,18 @@ type gtraceCallKey struct {
 	Call uint64
 }
 
+type gtraceCursor struct {
+	_         structs.HostLayout
+	QueueId   uint64
+	Next      uint64
+	HolesMade uint64
+	Holes     [16]struct {
+		_    structs.HostLayout
+		From uint64
+		To   uint64
+	}
+}
+
 type gtraceEnvelope struct {
 	_          structs.HostLayout
 	Length     uint32
@@ -41,6 +53,13 @@ type gtraceProcess struct {
 	SteppedHits  uint64
 	Lost         uint64
 	LostReported uint64
+	UnloadedAt   uint64
+}
+
+type gtraceQueueKey struct {
+	_       structs.HostLayout
+	Process uint64
+	Address uint64
 }
 
 type gtraceRegisters struct {
@@ -81,6 +100,7 @@ const (
 	gtraceRowFlagROW_HAS_TEXT        gtraceRowFlag = 8
 	gtraceRowFlagROW_HAS_LIST        gtraceRowFlag = 16
 	gtraceRowFlagROW_STEPPED         gtraceRowFlag = 32
+	gtraceRowFlagROW_UNLOADS         gtraceRowFlag = 64
 )
 
 type gtraceScratch struct {
@@ -95,6 +115,7 @@ type gtraceScratch struct {
 //
 // Used for safe lookups in a Collection or CollectionSpec.
 const (
+	gtraceMapCursors          = "cursors"
 	gtraceMapOpenCalls        = "open_calls"
 	gtraceMapProcesses        = "processes"
 	gtraceMapRing             = "ring"
@@ -104,8 +125,10 @@ const (
 	gtraceProgOnEntry         = "on_entry"
 	gtraceProgOnExec          = "on_exec"
 	gtraceProgOnReturn        = "on_return"
+	gtraceProgOnSignal        = "on_signal"
 	gtraceVarNamespaceAddress = "namespace_address"
 	gtraceVarNamespaceLevel   = "namespace_level"
+	gtraceVarQueuesSeen       = "queues_seen"
 	gtraceVarRecording        = "recording"
 	gtraceVarRowFlagType      = "row_flag_type"
 )
@@ -156,12 +179,14 @@ type gtraceProgramSpecs struct {
 	OnEntry       *ebpf.ProgramSpec `ebpf:"on_entry"`
 	OnExec        *ebpf.ProgramSpec `ebpf:"on_exec"`
 	OnReturn      *ebpf.ProgramSpec `ebpf:"on_return"`
+	OnSignal      *ebpf.ProgramSpec `ebpf:"on_signal"`
 }
 
 // gtraceMapSpecs contains maps before they are loaded into the kernel.
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type gtraceMapSpecs struct {
+	Cursors   *ebpf.MapSpec `ebpf:"cursors"`
 	OpenCalls *ebpf.MapSpec `ebpf:"open_calls"`
 	Processes *ebpf.MapSpec `ebpf:"processes"`
 	Ring      *ebpf.MapSpec `ebpf:"ring"`
@@ -175,6 +200,7 @@ type gtraceMapSpecs struct {
 type gtraceVariableSpecs struct {
 	NamespaceAddress *ebpf.VariableSpec `ebpf:"namespace_address"`
 	NamespaceLevel   *ebpf.VariableSpec `ebpf:"namespace_level"`
+	QueuesSeen       *ebpf.VariableSpec `ebpf:"queues_seen"`
 	Recording        *ebpf.VariableSpec `ebpf:"recording"`
 	RowFlagType      *ebpf.VariableSpec `ebpf:"row_flag_type"`
 }
@@ -199,6 +225,7 @@ func (o *gtraceObjects) Close() error {
 //
 // It can be passed to loadGtraceObjects or ebpf.CollectionSpec.LoadAndAssign.
 type gtraceMaps struct {
+	Cursors   *ebpf.Map `ebpf:"cursors"`
 	OpenCalls *ebpf.Map `ebpf:"open_calls"`
 	Processes *ebpf.Map `ebpf:"processes"`
 	Ring      *ebpf.Map `ebpf:"ring"`
@@ -208,6 +235,7 @@ type gtraceMaps struct {
 
 func (m *gtraceMaps) Close() error {
 	return _GtraceClose(
+		m.Cursors,
 		m.OpenCalls,
 		m.Processes,
 		m.Ring,
@@ -222,6 +250,7 @@ func (m *gtraceMaps) Close() error {
 type gtraceVariables struct {
 	NamespaceAddress *ebpf.Variable `ebpf:"namespace_address"`
 	NamespaceLevel   *ebpf.Variable `ebpf:"namespace_level"`
+	QueuesSeen       *ebpf.Variable `ebpf:"queues_seen"`
 	Recording        *ebpf.Variable `ebpf:"recording"`
 	RowFlagType      *ebpf.Variable `ebpf:"row_flag_type"`
 }
@@ -234,6 +263,7 @@ type gtracePrograms struct {
 	OnEntry       *ebpf.Program `ebpf:"on_entry"`
 	OnExec        *ebpf.Program `ebpf:"on_exec"`
 	OnReturn      *ebpf.Program `ebpf:"on_return"`
+	OnSignal      *ebpf.Program `ebpf:"on_signal"`
 }
 
 func (p *gtracePrograms) Close() error {
@@ -242,6 +272,7 @@ func (p *gtracePrograms) Close() error {
 		p.OnEntry,
 		p.OnExec,
 		p.OnReturn,
+		p.OnSignal,
 	)
 }
 

@@ -67,8 +67,9 @@ func load(ringSize int, multi bool) (*Programs, error) {
 	}
 	spec.Maps[gtraceMapRing].MaxEntries = uint32(ringSize)
 	if multi {
-		spec.Programs[gtraceProgOnEntry].AttachType = ebpf.AttachTraceUprobeMulti
-		spec.Programs[gtraceProgOnReturn].AttachType = ebpf.AttachTraceUprobeMulti
+		for _, name := range []string{gtraceProgOnEntry, gtraceProgOnReturn, gtraceProgOnSignal} {
+			spec.Programs[name].AttachType = ebpf.AttachTraceUprobeMulti
+		}
 	}
 	p := &Programs{multi: multi}
 	if err := spec.LoadAndAssign(&p.objects, nil); err != nil {

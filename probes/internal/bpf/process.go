@@ -72,6 +72,13 @@ func (p *Programs) Replaced(process Process) bool {
 	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Replaced != 0
 }
 
+// UnloadedAt returns when a process last began to free GPU code, or 0, and whether it is still admitted.
+func (p *Programs) UnloadedAt(process Process) (int64, bool) {
+	var state gtraceProcess
+	err := p.objects.Processes.Lookup(process.slot, &state)
+	return int64(state.UnloadedAt), err == nil && state.Handle == process.Handle
+}
+
 // Counters hold what the probes have counted for one process.
 type Counters struct {
 	Hits, Lost uint64

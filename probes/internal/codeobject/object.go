@@ -12,6 +12,8 @@ type Object struct {
 	URI string
 	// Start and Size are those of the loaded image. Size is 0 if it could not be read.
 	Start, Size uint64
+	// Executable is the handle of the hsa_executable_t that it is in, unless the loader has changed shape.
+	Executable uint64
 	// Err says why the object has no symbols.
 	Err error
 
@@ -66,6 +68,9 @@ func (o *Object) expand(s symbol) Symbol {
 // readObject returns nil for an object that was unloaded meanwhile.
 func (t *Table) readObject(e entry) *Object {
 	o := &Object{URI: t.memory.text(e.name), Start: e.start, entry: e}
+	if owner := t.memory.words(e.node-executableBack, 1); len(owner) > 0 {
+		o.Executable = owner[0]
+	}
 	var staged uint64
 	o.Size, staged = t.memory.segmentOf(e)
 

@@ -17,8 +17,8 @@ import (
 var Driver = probe.Table{Name: "CUDA driver", Calls: driverCalls, Inspect: inspectDriver}
 
 var driverCalls = slices.Concat(
-	withTwins("_ptsz", launches, streamOrder, graphs, asyncCopies, streamMemory),
-	withTwins("_ptds", blockingCopies),
+	probe.WithTwins("_ptsz", launches, streamOrder, graphs, asyncCopies, streamMemory),
+	probe.WithTwins("_ptds", blockingCopies),
 	withoutStream, memory, lookups,
 )
 
@@ -85,17 +85,6 @@ var lookups = []probe.Call{
 	{Symbol: "cuModuleGetFunction", Return: lookup(out(0), arg(2), none), OnlyNames: true},
 	{Symbol: "cuLibraryGetKernel", Return: lookup(out(0), arg(2), none), OnlyNames: true},
 	{Symbol: "cuKernelGetFunction", Return: lookup(out(0), none, arg(1)), OnlyNames: true},
-}
-
-// withTwins adds each call's twin, which a program built with per-thread default streams calls.
-func withTwins(suffix string, groups ...[]probe.Call) []probe.Call {
-	calls := slices.Concat(groups...)
-	for _, twin := range calls {
-		twin.Symbol += suffix
-		twin.PerThread = true
-		calls = append(calls, twin)
-	}
-	return calls
 }
 
 var (

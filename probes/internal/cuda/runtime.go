@@ -6,7 +6,7 @@ import (
 )
 
 // Runtime is the table of libcudart, shared or linked into another file.
-var Runtime = probe.Table{Name: "CUDA runtime", Calls: append(withTwins("_ptsz", runtimeLaunches), runtimeLookups...)}
+var Runtime = probe.Table{Name: "CUDA runtime", Calls: append(probe.WithTwins("_ptsz", runtimeLaunches), runtimeLookups...)}
 
 var runtimeLaunches = []probe.Call{
 	// A dim3 is passed in two registers, with x in the low half of the first.

@@ -45,7 +45,7 @@ type symbolTable struct {
 func (f *File) Find(names map[string]bool) (Functions, error) {
 	found := Functions{}
 	for _, kind := range []elf.SectionType{elf.SHT_DYNSYM, elf.SHT_SYMTAB} {
-		table, err := f.readSymbols(kind)
+		table, err := f.readSymbols(kind, elf.STT_FUNC)
 		if err != nil {
 			return nil, err
 		}
@@ -79,7 +79,7 @@ func (t symbolTable) find(names map[string]bool, found Functions) {
 	}
 }
 
-func (f *File) readSymbols(kind elf.SectionType) (symbolTable, error) {
+func (f *File) readSymbols(kind elf.SectionType, only elf.SymType) (symbolTable, error) {
 	section := f.elf.SectionByType(kind)
 	if section == nil {
 		return symbolTable{}, nil
@@ -99,7 +99,7 @@ func (f *File) readSymbols(kind elf.SectionType) (symbolTable, error) {
 			return symbolTable{}, fmt.Errorf("read symbols: %w", err)
 		}
 		defined := elf.SectionIndex(binary.LittleEndian.Uint16(entry[6:])) != elf.SHN_UNDEF
-		if defined && elf.ST_TYPE(entry[4]) == elf.STT_FUNC {
+		if defined && elf.ST_TYPE(entry[4]) == only {
 			table.functions = append(table.functions, symbol{
 				name:    binary.LittleEndian.Uint32(entry[0:]),
 				address: binary.LittleEndian.Uint64(entry[8:]),
@@ -119,9 +119,9 @@ type Index struct{ table symbolTable }
 
 // Index reads the file's fullest symbol table.
 func (f *File) Index() (*Index, error) {
-	table, err := f.readSymbols(elf.SHT_SYMTAB)
+	table, err := f.readSymbols(elf.SHT_SYMTAB, elf.STT_FUNC)
 	if err == nil && len(table.functions) == 0 {
-		table, err = f.readSymbols(elf.SHT_DYNSYM)
+		table, err = f.readSymbols(elf.SHT_DYNSYM, elf.STT_FUNC)
 	}
 	if err != nil {
 		return nil, err

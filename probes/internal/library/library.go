@@ -31,6 +31,8 @@ type Probe struct {
 	Start uint64
 	// Prologue holds the function's bytes up to the end of the breakpoint.
 	Prologue []byte
+	// Pointer is what the call's Via found, or nil.
+	Pointer *machine.Pointer
 }
 
 // Offset returns the place of the breakpoint in the file.
@@ -117,8 +119,19 @@ func place(file *elffile.File, functions elffile.Functions, table *probe.Table) 
 			if err != nil {
 				return nil, err
 			}
+			if call.Via != nil {
+				p.Pointer = findPointer(file, function, call.Via)
+			}
 			library.Probes = append(library.Probes, p)
 		}
 	}
 	return library, nil
+}
+
+func findPointer(file *elffile.File, function elffile.Function, via *probe.Indirection) *machine.Pointer {
+	code, _ := file.Code(function) // NewProbe has read it
+	if pointer, ok := via.Find(code); ok {
+		return &pointer
+	}
+	return nil
 }

@@ -1,6 +1,8 @@
 package probe
 
 import (
+	"slices"
+
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/elffile"
 	"github.com/gtrace/gtrace/probes/internal/machine"
@@ -46,6 +48,12 @@ type Call struct {
 	NotBeside string
 	// Nests marks a call with a Return that may call other probed functions.
 	Nests bool
+	// SetsSignal marks a function of ROCr's whose first two arguments are a signal and its new value.
+	// It has no Entry: a program of its own reads the signal, and the packets behind a doorbell.
+	SetsSignal bool
+	// GivesClock marks a call that is worth its cost only where the driver cannot be asked for the
+	// GPU's clock.
+	GivesClock bool
 	// Via puts the probe on the function that this one leads to, in whichever file that is.
 	Via *Indirection
 }
@@ -74,6 +82,8 @@ type Record struct {
 	Text Value
 	// OnlyOnSuccess drops a Return record unless the function returned 0.
 	OnlyOnSuccess bool
+	// Unloads marks the Entry of a call that frees GPU code.
+	Unloads bool
 	// Link is one of Fields, and points to the first node of a list, or in a node to the next.
 	Link Value
 	// Node is the record sent for each node of that list. Its Arg(0) points to the node.
@@ -87,4 +97,15 @@ var Returned = ReturnedWith(Fields{})
 func ReturnedWith(fields Fields) *Record {
 	fields[record.ReturnStatus] = Result.Int()
 	return &Record{Kind: record.Return, Fields: fields}
+}
+
+// WithTwins adds each call's twin, which a program built with per-thread default streams calls.
+func WithTwins(suffix string, groups ...[]Call) []Call {
+	calls := slices.Concat(groups...)
+	for _, twin := range calls {
+		twin.Symbol += suffix
+		twin.PerThread = true
+		calls = append(calls, twin)
+	}
+	return calls
 }

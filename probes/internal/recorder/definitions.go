@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"sync/atomic"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/space"
@@ -27,6 +28,7 @@ type process struct {
 	definedIn [record.Sources]uint64
 	threads   map[uint32]*thread
 	names     names
+	annotator atomic.Pointer[Annotator]
 }
 
 type thread struct {
@@ -52,13 +54,14 @@ func (r *Recorder) writeHit(hit record.Record) {
 	switch hit.Kind() {
 	case record.Lost:
 		r.countLost(p, hit.OrZero(record.LostTotal))
+		r.annotate(p, hit)
 		r.out.Append(hit)
 		return
 	case record.Lookup:
 		p.lookedUp(hit)
 		return
 	}
-	pointers := hit.Kind().Pointers()
+	pointers := hit.Pointers()
 	for _, field := range pointers.Code {
 		r.defineAddress(p, hit, hit.OrZero(field), true)
 	}
@@ -70,8 +73,10 @@ func (r *Recorder) writeHit(hit record.Record) {
 	}
 	r.defineCall(hit)
 	r.defineThread(p, hit)
-	r.out.Append(hit)
-	r.records.Add(1)
+	if r.annotate(p, hit) {
+		r.out.Append(hit)
+		r.records.Add(1)
+	}
 }
 
 // define writes a definition with the envelope of the record that needs it.

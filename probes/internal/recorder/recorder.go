@@ -33,7 +33,7 @@ const (
 	maxPosted = 8 << 20
 )
 
-// A Recorder writes one capture. Add, Post, Offer, Records and Lost are safe for concurrent use.
+// A Recorder writes one capture. All but Run and Close are safe for concurrent use.
 type Recorder struct {
 	programs *bpf.Programs
 
@@ -43,6 +43,8 @@ type Recorder struct {
 	postedBytes int
 
 	records, lost atomic.Uint64
+	// drained is a time before which all that the probes sent has been written.
+	drained atomic.Int64
 
 	// The rest belongs to Run.
 	out       *capture.Writer
@@ -62,10 +64,12 @@ func New(programs *bpf.Programs) *Recorder {
 
 // Add introduces a process, before any of its probes can fire. The Recorder closes the address
 // space once a Detach record for it has been posted and the process's last records are named.
-func (r *Recorder) Add(handle uint32, info record.ProcessInfo, addresses *space.Space) {
+func (r *Recorder) Add(handle uint32, info record.ProcessInfo, addresses *space.Space) Entry {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.added = append(r.added, newProcess(handle, info, addresses))
+	p := newProcess(handle, info, addresses)
+	r.added = append(r.added, p)
+	return Entry{p}
 }
 
 // Post writes a record that does not come from the ring.
@@ -89,6 +93,15 @@ func (r *Recorder) Offer(kind record.Kind, handle uint32, fields record.Fields, 
 func (r *Recorder) post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
 	posted := record.New(record.Envelope{Kind: kind, Source: record.FromWatcher, Process: handle, Time: kernel.Now()}, fields, tail)
 	r.posted, r.postedBytes = append(r.posted, posted), r.postedBytes+len(posted)
+}
+
+// CatchUp waits until what the probes have sent is written, unless the Recorder is far behind or is
+// not running.
+func (r *Recorder) CatchUp() {
+	began := kernel.Now()
+	for r.drained.Load() < began && kernel.Now()-r.drained.Load() < int64(segmentInterval) {
+		time.Sleep(time.Millisecond)
+	}
 }
 
 // Records returns how many records the probes have delivered.
@@ -178,6 +191,7 @@ func (r *Recorder) writeBatch(ring *ringbuf.Reader) (empty bool, err error) {
 		r.writeHit(hit)
 	}
 	r.writeWatermark(record.FromProbes, now)
+	r.drained.Store(now)
 	r.releaseDetached()
 	return true, nil
 }
@@ -208,6 +222,7 @@ func (r *Recorder) writePosted() int64 {
 	for _, p := range posted {
 		if process := r.process(p.Process()); process != nil {
 			r.defineProcess(process, p)
+			r.annotate(process, p)
 			if p.Kind() == record.Detach {
 				r.countLost(process, p.OrZero(record.DetachLostTotal))
 				r.leaving = append(r.leaving, process)

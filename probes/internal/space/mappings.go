@@ -13,7 +13,6 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 )
 
@@ -41,25 +40,31 @@ func CodeMappings(pid int) (Mappings, error) {
 	return all.code(), err
 }
 
+// fileMappings does without package procfs, which refuses the whole list for an offset of 2^63 or
+// more. AMD's driver maps its doorbells at such offsets.
 func fileMappings(pid int) (Mappings, error) {
-	process, err := procfs.NewProc(pid)
-	if err != nil {
-		return nil, err
-	}
-	lines, err := process.ProcMaps()
+	list, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
 	if err != nil {
 		return nil, err
 	}
 	var mappings Mappings
-	for _, m := range lines {
+	for line := range strings.Lines(string(list)) {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
 		// Shared mappings hold data or device memory, and take no uprobes.
-		if m.Inode != 0 && m.Perms.Private {
-			mappings = append(mappings, Mapping{
-				PID: pid, Start: uint64(m.StartAddr), End: uint64(m.EndAddr), Offset: uint64(m.Offset),
-				Path: strings.TrimSuffix(m.Pathname, " (deleted)"), Key: MappingKey{m.Dev, m.Inode},
-				executable: m.Perms.Execute, writable: m.Perms.Write,
-			})
+		if len(fields) < 6 || fields[4] == "0" || !strings.HasSuffix(fields[1], "p") {
+			continue
 		}
+		m := Mapping{
+			PID: pid, Path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)"),
+			executable: strings.Contains(fields[1], "x"), writable: strings.Contains(fields[1], "w"),
+		}
+		var permissions string
+		var major, minor uint32
+		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor, &m.Key.Inode); err != nil {
+			return nil, fmt.Errorf("read the mapping %q: %w", line, err)
+		}
+		m.Key.Device = unix.Mkdev(major, minor)
+		mappings = append(mappings, m)
 	}
 	return mappings, nil
 }

@@ -8,12 +8,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/probe"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/space"
 )
 
@@ -53,32 +54,19 @@ func unreadable(name string, err error, cure string) record.NoteInfo {
 	return record.NoteInfo{Code: "unreadable_file", Message: message, Cure: cure}
 }
 
-// Probes returns those of a target's probes that are safe in this process, and all that there is
-// to say about the target.
-func (t Target) Probes(addresses *space.Space) (safe []library.Probe, notes []record.NoteInfo) {
-	var patched []string
-	for _, p := range t.Library.Probes {
-		if !addresses.Patched(t.Module, p) {
-			safe = append(safe, p)
-		} else if !p.OnlyNames {
-			patched = append(patched, p.Symbol)
-		}
+// Find returns the first of the targets that is this library.
+func Find(targets []Target, table *probe.Table) (Target, bool) {
+	if i := slices.IndexFunc(targets, func(t Target) bool { return t.Library.Table == table }); i >= 0 {
+		return targets[i], true
 	}
-	notes = slices.Clone(t.Library.Notes)
-	if len(patched) > 0 {
-		notes = append(notes, record.NoteInfo{
-			Code: "patched_code",
-			Message: fmt.Sprintf("the job has rewritten the code of %s in %s, where a probe would not be safe, so those calls are not traced",
-				strings.Join(patched, ", "), t.Module.Mapping.Name()),
-			Cure: "start the job without the tool that hooks them",
-		})
-	}
-	return safe, notes
+	return Target{}, false
 }
 
-// HasDriver reports whether the targets include the CUDA driver, without which no GPU work is done.
+// HasDriver reports whether the targets include a library without which no GPU work is done.
 func HasDriver(targets []Target) bool {
-	return slices.ContainsFunc(targets, func(t Target) bool { return t.Library.Table == &cuda.Driver })
+	_, nvidia := Find(targets, &cuda.Driver)
+	_, amd := Find(targets, &rocr.Runtime)
+	return nvidia || amd
 }
 
 // ReturnsAreSafe reports whether return probes can be used at all. It cannot be asked of one process:

@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/internal/record"
@@ -17,6 +15,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/recorder"
 	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/survey"
 )
@@ -29,12 +28,13 @@ const shortestGPUJob = 100 * time.Millisecond
 type image struct {
 	bpf.Process
 	space *space.Space
+	entry recorder.Entry
 	// live is set once it has a probe.
 	live bool
 	// silentSince is when the main thread ended and took the perf events with it, or 0.
 	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
-	attached map[*library.Library]bpf.Links
+	attached map[*library.Library]*attachment
 }
 
 // examine brings a process's probes in line with what it has mapped.
@@ -109,57 +109,14 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	if err != nil {
 		return err
 	}
-	image := &image{Process: process, space: addresses, attached: map[*library.Library]bpf.Links{}}
+	image := &image{Process: process, space: addresses, attached: map[*library.Library]*attachment{}}
 	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
-	t.recorder.Add(image.Handle, info, addresses)
+	image.entry = t.recorder.Add(image.Handle, info, addresses)
 	m.image = image
 	if !image.Returns {
 		t.note(image.Handle, survey.NoReturns)
 	}
 	return nil
-}
-
-func (t *Tracker) attach(m *member, targets []survey.Target) error {
-	image := m.image
-	for l, links := range image.attached {
-		if !slices.ContainsFunc(targets, func(target survey.Target) bool { return target.Library == l }) {
-			t.closing.Go(links.Close)
-			delete(image.attached, l)
-		}
-	}
-	targets = slices.DeleteFunc(targets, func(target survey.Target) bool {
-		_, done := image.attached[target.Library]
-		return done
-	})
-	links := make([]bpf.Links, len(targets))
-	var group errgroup.Group
-	for i, target := range targets {
-		group.Go(func() (err error) {
-			probes, notes := target.Probes(image.space)
-			t.note(image.Handle, notes...)
-			if links[i], err = t.programs.Attach(image.Process, target.Module.OS, probes); err != nil {
-				err = fmt.Errorf("%s: %w", target.Module.Mapping.Path, err)
-			}
-			if t.recording && slices.ContainsFunc(probes, func(p library.Probe) bool { return !p.OnlyNames }) {
-				t.gap(image, m.unseenSince, notYetProbed(target.Library.Table.Name))
-			}
-			return err
-		})
-	}
-	err := group.Wait()
-	for i, target := range targets {
-		image.attached[target.Library] = links[i]
-		if len(links[i]) > 0 && !image.live {
-			image.live = true
-			t.traced.Add(1)
-		}
-	}
-	// The probes went in by pid, which may have passed to a stranger meanwhile.
-	if !image.space.Alive() {
-		t.retire(m)
-		m.execs++
-	}
-	return err
 }
 
 // retire ends the trace of a process's image, if it has one.
@@ -171,6 +128,7 @@ func (t *Tracker) retire(m *member) {
 	if since := m.image.silentSince; since != 0 && (m.image.space.Alive() || kernel.Now()-since > int64(shortestGPUJob)) {
 		t.gap(m.image, since, mainThreadEnded)
 	}
+	t.amd.Forget(m.image.Handle)
 	fields := record.Fields{}
 	if counters, err := t.programs.Dismiss(m.image.Process); err == nil {
 		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost
@@ -179,8 +137,8 @@ func (t *Tracker) retire(m *member) {
 		}
 	}
 	t.recorder.Post(record.Detach, m.image.Handle, fields, nil)
-	for _, links := range m.image.attached {
-		t.closing.Go(links.Close)
+	for _, a := range m.image.attached {
+		t.closing.Go(a.links.Close)
 	}
 	if m.image.live {
 		t.traced.Add(-1)

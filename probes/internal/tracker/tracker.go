@@ -20,6 +20,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
+	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/watch"
 )
@@ -36,6 +37,7 @@ const (
 type Tracker struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
+	amd      *rocm.Observer
 	watcher  *watch.Watcher
 	files    *space.Files
 	// all says that any process may be traced. Only those that are traced are then members.
@@ -62,14 +64,14 @@ type member struct {
 
 // Start attaches to these processes and their descendants, or to all if there are none. If it
 // could attach to nothing, it returns the first error that it met. The caller must Detach.
-func Start(programs *bpf.Programs, out *recorder.Recorder, roots []int) (*Tracker, error) {
+func Start(programs *bpf.Programs, out *recorder.Recorder, amd *rocm.Observer, roots []int) (*Tracker, error) {
 	// Listening starts before looking, so that nothing falls between the two.
 	watcher, err := watch.Open()
 	if err != nil {
 		return nil, err
 	}
 	t := &Tracker{
-		programs: programs, recorder: out, watcher: watcher, files: space.NewFiles(),
+		programs: programs, recorder: out, amd: amd, watcher: watcher, files: space.NewFiles(),
 		all: len(roots) == 0, members: map[int]*member{},
 	}
 	if err = t.discover(roots, kernel.Now()); err == nil {
@@ -96,7 +98,7 @@ func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
 // Run follows changes until Interrupt is called, or until the last process has ended.
 func (t *Tracker) Run() error {
 	for t.all || len(t.living()) > 0 {
-		changes, err := t.watcher.Wait()
+		changes, err := t.watcher.Wait(t.patience())
 		if errors.Is(err, watch.ErrInterrupted) {
 			return nil
 		} else if err != nil {
@@ -105,6 +107,7 @@ func (t *Tracker) Run() error {
 		if err := t.apply(changes); err != nil {
 			return err
 		}
+		t.touchArrived()
 		_ = t.examineChanged() // each failure is in the capture, as a note
 	}
 	return nil

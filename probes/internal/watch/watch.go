@@ -103,14 +103,15 @@ func (w *Watcher) Interrupt() {
 	_, _ = unix.Write(w.interrupt, []byte{1, 0, 0, 0, 0, 0, 0, 0}) // an eventfd takes 2^64 of these
 }
 
-// Wait returns the changes since the last call, in order, with the ends last. There may be none.
-func (w *Watcher) Wait() ([]Change, error) {
+// Wait returns the changes since the last call, in order, with the ends last. There may be none,
+// as after the timeout, unless that is 0.
+func (w *Watcher) Wait(timeout time.Duration) ([]Change, error) {
 	// A loader maps its libraries in a burst, and some jobs start a thread for every launch.
 	const settle = 2 * time.Millisecond
 	time.Sleep(settle)
 
 	ready := make([]unix.EpollEvent, 256)
-	n, err := unix.EpollWait(w.epoll, ready, -1)
+	n, err := unix.EpollWait(w.epoll, ready, cmp.Or(int(timeout.Milliseconds()), -1))
 	if errors.Is(err, unix.EINTR) {
 		return nil, nil
 	} else if err != nil {

@@ -1,0 +1,33 @@
+//go:build linux
+
+package bpf
+
+import "fmt"
+
+// A Queue is an AMD GPU's queue whose doorbell a traced process has rung. It may be gone by now.
+type Queue struct {
+	// Process is a handle.
+	Process     uint32
+	Address, ID uint64
+}
+
+// QueuesSeen returns a number that changes when there is a new Queue. It makes no system call.
+func (p *Programs) QueuesSeen() (n uint64) {
+	_ = p.objects.QueuesSeen.Get(&n) // it fails only for the wrong size
+	return n
+}
+
+// Queues returns the queues that were rung most recently.
+func (p *Programs) Queues() ([]Queue, error) {
+	var queues []Queue
+	var key gtraceQueueKey
+	var cursor gtraceCursor
+	entries := p.objects.Cursors.Iterate()
+	for entries.Next(&key, &cursor) {
+		queues = append(queues, Queue{Process: uint32(key.Process), Address: key.Address, ID: cursor.QueueId})
+	}
+	if err := entries.Err(); err != nil {
+		return nil, fmt.Errorf("list the queues: %w", err)
+	}
+	return queues, nil
+}

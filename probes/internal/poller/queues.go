@@ -1,0 +1,97 @@
+//go:build linux
+
+package poller
+
+import (
+	"encoding/binary"
+	"slices"
+	"sync"
+
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/recorder"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
+)
+
+// A Process is what is watched of one process.
+type Process struct {
+	handle uint32
+	out    *recorder.Recorder
+	memory memory
+
+	queues []queue
+	// polled is when the last reading began.
+	polled int64
+	// These are kept so that a round allocates nothing unless a queue has moved.
+	spots []spot
+	tail  []byte
+
+	// signals holds a number for each, which changes when it is used again.
+	signalMutex sync.Mutex
+	signals     map[uint64]uint64
+	signalUses  uint64
+}
+
+type queue struct {
+	bpf.Queue
+	// readIndex is the last one read, if known.
+	readIndex     uint64
+	known, gone   bool
+	onlyInTheFile bool
+}
+
+// setQueues takes the queues of all processes.
+func (p *Process) setQueues(all []bpf.Queue) {
+	before := map[bpf.Queue]queue{}
+	for _, q := range p.queues {
+		before[q.Queue] = q
+	}
+	p.queues = nil
+	for _, listed := range all {
+		if listed.Process == p.handle {
+			q := before[listed]
+			q.Queue = listed
+			p.queues = append(p.queues, q)
+		}
+	}
+}
+
+// pollQueues records the read indexes that have moved, and reports whether any queue has work.
+func (p *Process) pollQueues() (busy bool) {
+	if len(p.queues) == 0 {
+		return false
+	}
+	const from, size = rocr.QueueID, rocr.QueueReadIndex + 8 - rocr.QueueID
+	p.spots, p.tail = p.spots[:0], p.tail[:0]
+	for _, q := range p.queues {
+		p.spots = append(p.spots, spot{address: q.Address + from, onlyInTheFile: q.onlyInTheFile})
+	}
+	began := kernel.Now()
+	p.memory.read(p.spots, size)
+
+	for i, s := range p.spots {
+		q := &p.queues[i]
+		word := func(offset int) uint64 { return binary.LittleEndian.Uint64(s.data[offset-from:]) }
+		if q.gone = s.data == nil || word(rocr.QueueID) != q.ID; q.gone {
+			continue
+		}
+		q.onlyInTheFile = s.onlyInTheFile
+		progress := record.Progress{Queue: q.Address, QueueID: q.ID, Before: q.readIndex, After: word(rocr.QueueReadIndex)}
+		if !q.known {
+			progress.Before = progress.After
+		}
+		if !q.known || progress.After != progress.Before {
+			p.tail = progress.Append(p.tail)
+		}
+		q.readIndex, q.known = progress.After, true
+		busy = busy || progress.After < word(rocr.QueueWriteIndex)
+	}
+	p.queues = slices.DeleteFunc(p.queues, func(q queue) bool { return q.gone })
+	if len(p.tail) > 0 {
+		// A reading that finds no room only leaves the next one's estimates wider.
+		p.out.Offer(record.QueueProgress, p.handle, record.Fields{record.ProgressBegan: uint64(began), record.ProgressPrevious: uint64(p.polled)}, p.tail)
+	}
+	p.polled = began
+	return busy || len(p.tail) > 0
+}

@@ -1,0 +1,37 @@
+//go:build linux
+
+package recorder
+
+import "github.com/gtrace/gtrace/internal/record"
+
+// An Annotator adds to one process's records what only a library's own state in the live job can
+// say. The Recorder calls it from one goroutine.
+type Annotator interface {
+	// Annotate sees each record before it is written, and reports whether it is still to be.
+	Annotate(r record.Record, before Margin) (keep bool)
+}
+
+// A Margin is the place in the capture just before a record.
+type Margin struct {
+	recorder *Recorder
+	user     record.Record
+}
+
+// Segment numbers the current segment, from 1. Each restates the definitions that it uses.
+func (m Margin) Segment() uint64 { return m.recorder.segment }
+
+// Write adds a record with the source, process, thread and time of the one that follows.
+func (m Margin) Write(kind record.Kind, fields record.Fields, tail []byte) {
+	m.recorder.define(kind, m.user, fields, tail)
+}
+
+// An Entry is a process that a Recorder knows.
+type Entry struct{ process *process }
+
+// Annotate gives the process its Annotator. It is safe for concurrent use.
+func (e Entry) Annotate(a Annotator) { e.process.annotator.Store(&a) }
+
+func (r *Recorder) annotate(p *process, user record.Record) (keep bool) {
+	a := p.annotator.Load()
+	return a == nil || (*a).Annotate(user, Margin{r, user})
+}

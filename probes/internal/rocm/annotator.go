@@ -1,0 +1,60 @@
+//go:build linux
+
+package rocm
+
+import (
+	"github.com/gtrace/gtrace/internal/aql"
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/poller"
+	"github.com/gtrace/gtrace/probes/internal/recorder"
+)
+
+// An annotator defines what one process's records refer to, and tells the poller of its signals.
+type annotator struct {
+	devices *devices
+	code    *code
+	watched *poller.Process
+}
+
+// Annotate implements recorder.Annotator.
+func (a *annotator) Annotate(r record.Record, out recorder.Margin) bool {
+	a.devices.restate(r.Source(), out)
+	switch r.Kind() {
+	case record.Packet:
+		a.packet(r, out)
+	case record.Lost:
+		a.code.doubt(r.Time())
+	case record.SignalState:
+		if r.Source() == record.FromProbes && int64(r.OrZero(record.SignalValue)) <= 0 {
+			a.watched.ForgetSignal(r.OrZero(record.SignalHandle))
+		}
+	case record.PoolAlloc:
+		a.devices.definePool(r.OrZero(record.PoolHandle), out)
+	case record.Access:
+		for i := range min(r.OrZero(record.AccessAgentCount), record.MaxAccessAgents) {
+			a.devices.defineAgent(r.OrZero(record.AccessAgents+record.Field(i)), out)
+		}
+	case record.AgentCopy:
+		for _, field := range [...]record.Field{record.AgentCopyFrom, record.AgentCopyTo, record.AgentCopyBy} {
+			a.devices.defineAgent(r.OrZero(field), out)
+		}
+		a.watched.WatchSignal(r.OrZero(record.AgentCopySignal))
+	case record.Frozen, record.Destroying, record.Destroyed, record.SymbolFound, record.SymbolInfo:
+		a.code.follow(r, out)
+		return false
+	default:
+		for _, field := range r.Pointers().GPUCode {
+			a.code.define(r.OrZero(field), r.Time(), out)
+		}
+	}
+	return true
+}
+
+func (a *annotator) packet(r record.Record, out recorder.Margin) {
+	a.devices.defineQueue(r.OrZero(record.PacketQueue), r.OrZero(record.PacketQueueID), out)
+	packet := (*aql.Packet)(r.Tail())
+	if packet.Type() == aql.Kernel {
+		a.code.define(packet.KernelObject(), r.Time(), out)
+	}
+	a.watched.WatchSignal(packet.Signal())
+}

@@ -1,0 +1,124 @@
+//go:build linux
+
+package tracker
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/rocm"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
+	"github.com/gtrace/gtrace/probes/internal/survey"
+)
+
+// An attachment is the probes of one library in one image.
+type attachment struct {
+	links bpf.Links
+	// awaited have had no place since the time began, and still had none at checked.
+	awaited        []survey.Awaited
+	began, checked int64
+}
+
+func (t *Tracker) attach(m *member, targets []survey.Target) error {
+	image := m.image
+	for l, a := range image.attached {
+		if !slices.ContainsFunc(targets, func(target survey.Target) bool { return target.Library == l }) {
+			t.closing.Go(a.links.Close)
+			delete(image.attached, l)
+		}
+	}
+	var group errgroup.Group
+	for _, target := range targets {
+		a, known := image.attached[target.Library]
+		switch {
+		case !known:
+			a = &attachment{began: kernel.Now()}
+			image.attached[target.Library] = a
+			group.Go(func() error { return t.attachPlaced(m, target, a, t.place(image, target)) })
+		case len(a.awaited) > 0:
+			group.Go(func() error { return t.attachPlaced(m, target, a, target.PlaceAwaited(image.space, a.awaited)) })
+		}
+	}
+	err := group.Wait()
+	for _, a := range image.attached {
+		if len(a.links)+len(a.awaited) > 0 && !image.live {
+			image.live = true
+			t.traced.Add(1)
+		}
+	}
+	// The probes went in by pid, which may have passed to a stranger meanwhile.
+	if !image.space.Alive() {
+		t.retire(m)
+		m.execs++
+	}
+	return err
+}
+
+// place is for a library that is new to an image.
+func (t *Tracker) place(image *image, target survey.Target) *survey.Placement {
+	if target.Library.Table != &rocr.Runtime {
+		return target.Place(image.space, false)
+	}
+	hasClock, notes := t.amd.Follow(rocm.Process{Process: image.Process, Entry: image.entry, Space: image.space, Runtime: target.Module})
+	t.note(image.Handle, notes...)
+	return target.Place(image.space, hasClock)
+}
+
+func (t *Tracker) attachPlaced(m *member, target survey.Target, a *attachment, placement *survey.Placement) error {
+	defer placement.Release()
+	a.awaited, a.checked = placement.Awaited, kernel.Now()
+	t.note(m.image.Handle, placement.Notes...)
+	for _, group := range placement.Groups {
+		links, err := t.programs.Attach(m.image.Process, group.Module.OS, group.Probes)
+		if err != nil {
+			return fmt.Errorf("%s: %w", group.Module.Mapping.Path, err)
+		}
+		a.links = append(a.links, links...)
+	}
+	if t.recording && slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames }) {
+		t.gap(m.image, m.unseenSince, notYetProbed(target.Library.Table.Name))
+	}
+	return nil
+}
+
+// eachAwaiting visits the attachments that have probes with no place yet.
+func (t *Tracker) eachAwaiting(visit func(*member, *attachment)) {
+	for _, m := range t.members {
+		if m.image == nil {
+			continue
+		}
+		for _, a := range m.image.attached {
+			if len(a.awaited) > 0 {
+				visit(m, a)
+			}
+		}
+	}
+}
+
+// patience returns how soon the awaited pointers are to be read again, or 0 if there are none. Most
+// are set as their library is loaded, and some never.
+func (t *Tracker) patience() (shortest time.Duration) {
+	t.eachAwaiting(func(_ *member, a *attachment) {
+		wait := min(max(time.Duration(a.checked-a.began)/4, time.Millisecond), 250*time.Millisecond)
+		if shortest == 0 || wait < shortest {
+			shortest = wait
+		}
+	})
+	return shortest
+}
+
+func (t *Tracker) touchArrived() {
+	now := kernel.Now()
+	t.eachAwaiting(func(m *member, a *attachment) {
+		if slices.ContainsFunc(a.awaited, func(p survey.Awaited) bool { return p.Arrived(m.image.space) }) {
+			t.touch(m.pid, a.checked)
+		}
+		a.checked = now
+	})
+}
