@@ -9,6 +9,7 @@ import (
 	"github.com/gtrace/gtrace/decode/internal/nccl"
 	"github.com/gtrace/gtrace/decode/internal/nvtx"
 	"github.com/gtrace/gtrace/decode/internal/profiler"
+	"github.com/gtrace/gtrace/decode/internal/rocm"
 	"github.com/gtrace/gtrace/decode/internal/tracepoint"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
@@ -39,10 +40,13 @@ type process struct {
 
 func newProcess(p *job.Process) *process {
 	collectives := nccl.New(p)
+	amd := rocm.New(p, collectives.Launched)
 	return &process{Process: p, libraries: []library{
 		record.OfCUDA:       cuda.New(p, collectives.Launched),
 		record.OfNCCL:       collectives,
 		record.OfNVTX:       nvtx.New(p),
+		record.OfHSA:        amd,
+		record.OfHIP:        amd.HIP,
 		record.OfProfiler:   profiler.New(p),
 		record.OfKFD:        kfd.New(p),
 		record.OfTracepoint: tracepoint.New(p),
@@ -108,6 +112,7 @@ func (p *process) gap(r record.Record) {
 
 func (p *process) cancel() {
 	p.EndOpenCalls(job.Cancelled)
+	p.ForgetMemory()
 	for _, l := range p.libraries {
 		if l != nil {
 			l.Cancel()

@@ -9,7 +9,7 @@ import (
 func (d *Decoder) copy(h job.Hit) {
 	e := d.process.NewEvent(event.KindCopy, h.Function.Name, h)
 	e.Direction = direction(h.OrZero(record.CopyFrom), h.OrZero(record.CopyTo))
-	e.Bytes = product(h.Optional(record.CopyWidth), h.Optional(record.CopyHeight), h.Optional(record.CopyDepth))
+	e.Bytes = job.Product(h.Optional(record.CopyWidth), h.Optional(record.CopyHeight), h.Optional(record.CopyDepth))
 	stream, thread := d.process.Stream(h, record.CopyStream), h.On
 	if h.Function.Flags&record.CallReturns == 0 {
 		d.process.Submit(stream, thread, e)
@@ -53,15 +53,4 @@ func direction(from, to uint64) string {
 		return "DtoD"
 	}
 	return ""
-}
-
-func product(factors ...event.Optional[uint64]) event.Optional[uint64] {
-	result := uint64(1)
-	for _, f := range factors {
-		if !f.OK {
-			return event.Optional[uint64]{}
-		}
-		result *= f.Value
-	}
-	return event.Some(result)
 }

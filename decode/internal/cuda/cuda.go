@@ -20,7 +20,6 @@ type Decoder struct {
 	graphs job.Table[uint64, *job.Graph]
 	// capturing lists the graphs that are still being captured.
 	capturing []*job.Graph
-	memory    memory
 }
 
 // New returns a Decoder that shows each launch to an observer before it is queued.
@@ -28,7 +27,6 @@ func New(process *job.Process, observer func(Launch)) *Decoder {
 	return &Decoder{
 		process: process, observer: observer, announced: job.Table[uint32, announcement]{},
 		events: job.Table[uint64, recordedEvent]{}, graphs: job.Table[uint64, *job.Graph]{},
-		memory: memory{live: map[uint64]allocation{}, totals: map[string]int64{}},
 	}
 }
 
@@ -84,7 +82,6 @@ func (d *Decoder) Cancel() {
 	for _, graph := range d.capturing {
 		graph.Uncertain = true
 	}
-	d.memory.giveUp()
 }
 
 // End has nothing to do: all that is pending is in the process's streams and open calls.

@@ -34,8 +34,11 @@ func (p *Process) DefineAddress(r record.Record) {
 }
 
 // Address returns what is known of the address in a field, or nil.
-func (p *Process) Address(h Hit, f record.Field) *Address {
-	if a := p.addresses[h.OrZero(f)]; a != nil && (a.file != "" || a.symbol != "") {
+func (p *Process) Address(h Hit, f record.Field) *Address { return p.AddressAt(h.OrZero(f)) }
+
+// AddressAt returns what is known of an address, or nil.
+func (p *Process) AddressAt(address uint64) *Address {
+	if a := p.addresses[address]; a != nil && (a.file != "" || a.symbol != "") {
 		return a
 	}
 	return nil

@@ -112,15 +112,21 @@ func (p *Process) Done(marks ...Mark) {
 		s.reach = m.position
 	}
 	for _, s := range reached {
-		p.batches++
+		batch := p.NewBatch()
 		for _, e := range s.pop(int(s.reach - s.start)) {
 			if e.work != nil {
 				e.work.Span = s.span(e.work, p.job.Now)
-				e.work.Span.Batch = p.batches
+				e.work.Span.Batch = batch
 				p.Emit(e.work)
 			}
 		}
 	}
+}
+
+// NewBatch returns the number for some work that shares the end of its bound.
+func (p *Process) NewBatch() uint64 {
+	p.batches++
+	return p.batches
 }
 
 // span returns the best that is known of work that was done by a time.

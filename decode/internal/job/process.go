@@ -28,6 +28,7 @@ type Process struct {
 	// allStreams has those that were destroyed with work pending, too.
 	allStreams []*Stream
 	notes      []record.NoteInfo
+	memory     memory
 	batches    uint64
 	// severalGPUs says that the default stream and the context are not the same for all calls.
 	severalGPUs bool
@@ -36,7 +37,7 @@ type Process struct {
 // NewProcess adds a process to the job.
 func (j *Job) NewProcess(info record.ProcessInfo) *Process {
 	p := &Process{
-		job: j, info: info, rank: newWorldRank(info), LastHit: info.Attached,
+		job: j, info: info, rank: newWorldRank(info), LastHit: info.Attached, memory: newMemory(),
 		threads: map[uint32]*Thread{}, addresses: map[uint64]*Address{}, streams: map[streamKey]*Stream{},
 	}
 	j.processes = append(j.processes, p)

@@ -41,7 +41,8 @@ const (
 type Ending func(e *Pending, outcome Outcome, h Hit)
 
 type openCall struct {
-	call uint16
+	call    uint16
+	library record.Library
 	// mayNest says that the function can call other probed ones.
 	mayNest bool
 	event   *Pending
@@ -64,7 +65,7 @@ func (p *Process) Now() int64 { return p.job.Now }
 // Await keeps an event until the call that the hit began has ended.
 func (p *Process) Await(h Hit, e *Pending, ending Ending) {
 	nests := h.Kind().Library() == record.OfNCCL || h.Function.Flags&record.CallNests != 0
-	h.On.open = append(h.On.open, openCall{h.Call(), nests, e, ending})
+	h.On.open = append(h.On.open, openCall{h.Call(), h.Kind().Library(), nests, e, ending})
 }
 
 // EmitWhenEnded is the Ending of a call that has no further meaning.
@@ -81,11 +82,16 @@ func (p *Process) Enter(h Hit) {
 		case top.call == h.Call() && h.Kind() == record.Return:
 			p.returned(h)
 			return
-		case top.mayNest && !t.isOpen(h.Call()) && (!p.info.NoReturns || h.Kind().Library() != record.OfNCCL):
+		case top.mayNest && !t.isOpen(h.Call()) && (!p.info.NoReturns || top.mayCall(h.Kind().Library())):
 			return
 		}
 		p.endCall(t, MovedOn, Hit{})
 	}
+}
+
+// mayCall tells a nested call from the next one, where no return is seen.
+func (c openCall) mayCall(l record.Library) bool {
+	return l != c.library && c.library != record.OfHSA && (c.library != record.OfHIP || l == record.OfHSA)
 }
 
 func (t *Thread) isOpen(call uint16) bool {

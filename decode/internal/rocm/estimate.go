@@ -1,0 +1,120 @@
+package rocm
+
+import (
+	"time"
+
+	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
+)
+
+// advance takes a reading of a queue's read index that was made between two times.
+func (d *Decoder) advance(q *queue, read uint64, after, by int64) {
+	if read <= q.read {
+		q.stillAt = max(q.stillAt, after)
+		return
+	}
+	known := q.end()
+	d.reach(q, read-1)
+	pending := q.pending()
+	for index := max(q.read, q.base); index < read; index++ {
+		i := int(index - q.base)
+		s, before := &pending[i], &q.previous
+		if i > 0 {
+			before = &pending[i-1]
+		}
+		if index >= known { // its doorbell has yet to be seen
+			s.earliest = q.stillAt
+		}
+		// The packets that one reading finds gone share the time since the reading before it.
+		from := min(max(q.stillAt, s.earliest, before.taken), by)
+		s.takenAfter, s.taken, s.takenBy = q.stillAt, from+(by-from)/int64(read-index+1), by
+		d.firmware.weigh(before, s)
+		for j := i - 1; s.ordered && j >= 0 && pending[j].endedBy == 0; j-- {
+			pending[j].endedBy = by
+		}
+	}
+	q.read, q.stillAt = read, max(q.stillAt, after)
+}
+
+// firmware weighs whether the read index passes a kernel as it starts or as it ends, which HSA leaves
+// open. The packet that is seen to linger at the head of a queue tells: a kernel with nothing to wait
+// for, or the barrier behind one.
+type firmware struct{ atStart, atEnd int64 }
+
+func (f *firmware) weigh(before, s *slot) {
+	// One stall must not outweigh all else.
+	const most = int64(2 * time.Millisecond)
+	lingered := min(s.takenAfter-max(s.earliest, before.takenBy), most)
+	switch {
+	case lingered <= 0:
+	case s.kernel && before.idle:
+		f.atEnd += lingered
+	case s.idle && before.kernel && s.earliest <= before.takenBy:
+		f.atStart += lingered
+	}
+}
+
+// floor returns a time before which the packet cannot have started.
+func (s *slot) floor(p *job.Process) int64 {
+	if s.mayPredate {
+		return p.Started()
+	}
+	return s.earliest
+}
+
+// estimate returns the span of the kernel at a queue's head from the progress of the read index. The
+// guess depends on the firmware. Its error does not: it reaches as far as either kind allows.
+func (d *Decoder) estimate(q *queue, s *slot) event.Span {
+	ceiling := s.endedBy
+	if c := s.signal; c != nil && c.doneBy != 0 && (ceiling == 0 || c.doneBy < ceiling) {
+		ceiling = c.doneBy
+	}
+	atStart := d.firmware.atStart > d.firmware.atEnd
+	if ceiling == 0 {
+		if s.takenBy == 0 || atStart {
+			return event.Span{}
+		}
+		ceiling = d.process.Now()
+	}
+	floor := s.floor(d.process)
+	if s.ordered {
+		floor = max(floor, q.previous.takenAfter)
+	}
+	floor = min(floor, ceiling)
+
+	start, end := max(s.earliest, q.previous.taken), s.taken
+	if s.takenBy == 0 { // only its signal has been seen
+		end = start + (ceiling-start)/2
+		s.taken = end
+	} else if atStart {
+		start, end = s.taken, s.taken+(ceiling-s.taken)/2
+		// The next packet marks its end only if it was there to wait for it.
+		const short = int64(time.Millisecond)
+		if next := q.pending()[1:]; len(next) > 0 && next[0].takenBy != 0 && next[0].earliest <= max(next[0].takenAfter, s.taken) {
+			end = next[0].taken
+		} else if ceiling-floor > short {
+			return event.Span{Timing: event.Bound, Start: floor, Duration: ceiling - floor, Batch: d.process.NewBatch()}
+		}
+	}
+	start = min(max(start, floor), ceiling)
+	end = min(max(end, start), ceiling)
+	return event.Span{Timing: event.Observed, Start: start, Duration: end - start, Error: max(end-floor, ceiling-start)}
+}
+
+func (d *Decoder) noteEstimate(s *slot) {
+	switch c := s.signal; {
+	case c == nil || !c.timed:
+		d.process.Note(record.NoteInfo{
+			Code:    "no_device_times",
+			Message: "the GPU timed only those kernels that had a completion signal, so the rest have estimates from the progress of their queue",
+			Cure:    "start the job with GPU_FORCE_QUEUE_PROFILING=1",
+		})
+	case c.lacksClock():
+		d.process.Note(record.NoteInfo{
+			Code:    "no_gpu_clock",
+			Message: "the GPU timed some kernels, but its clock could not be read, so they have estimates",
+			Cure:    "give gtrace /dev/kfd, and the host's /sys with --sysfs",
+		})
+	}
+}
