@@ -158,10 +158,10 @@ func (f field) bytesIn(hit []byte) ([]byte, bool) {
 	return hit[start:end], true
 }
 
-// numberIn returns the value of a field whose shape is number.
-func (f field) numberIn(hit []byte) (uint64, bool) {
-	b, ok := f.bytesIn(hit)
-	return unsigned(b), ok
+// numberIn returns the value of a field whose shape is number, or 0 if the hit is too short.
+func (f field) numberIn(hit []byte) uint64 {
+	b, _ := f.bytesIn(hit)
+	return unsigned(b)
 }
 
 // textIn returns the value as a record.TracepointValue holds it.

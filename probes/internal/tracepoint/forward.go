@@ -71,7 +71,7 @@ func (f *forwarder) overflow(since int64, o overflow) {
 }
 
 func (f *forwarder) hit(s sample) {
-	task, _ := s.point.task.numberIn(s.raw) // every hit has the common fields
+	task := s.point.task.numberIn(s.raw)
 	p := f.owners.of(s, task)
 	if p == nil {
 		return

@@ -103,7 +103,7 @@ func (o *owners) of(s sample, task uint64) *process {
 	if s.point.firedBy == itsCause {
 		return cmp.Or(running, o.served[task])
 	}
-	id, _ := s.point.owner.numberIn(s.raw) // 0 names no process
+	id := s.point.owner.numberIn(s.raw)
 	if s.point.firedBy == itsThread {
 		if running != nil {
 			running.ids[s.point.ownerKind] = id

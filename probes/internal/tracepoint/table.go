@@ -30,7 +30,7 @@ var table = []row{
 	{system: "amdkfd", pattern: "kfd_*_process_worker_*", firedBy: itsWorker},
 	// These fire for each interrupt that wakes a profiler, and give a pid in that profiler's namespace.
 	{system: "amdkfd", pattern: "kfd_dlog_notify_*", skip: true},
-	{system: "amdkfd", pattern: "*"},
+	{system: "amdkfd", pattern: "*", firedBy: anyTask},
 
 	// Which addresses a map concerns: amdkfd does not say, and mainline has nothing else.
 	{system: "amdgpu", pattern: "amdgpu_vm_bo_map", firedBy: itsCause},
