@@ -34,22 +34,10 @@ func (c *Causes) Add(e *event.Event) {
 	t := &(*c)[i]
 	t.Count++
 	t.Nanoseconds += e.Span.Duration
-	if !Failed(e) {
-		t.Bytes += e.Bytes.Value
-	}
+	t.Bytes += Bytes(e)
 }
 
 // Sort puts the cause that took longest first.
 func (c Causes) Sort() {
 	slices.SortStableFunc(c, func(a, b Total) int { return cmp.Compare(b.Nanoseconds, a.Nanoseconds) })
-}
-
-// Moved returns the bytes that were migrated in a direction.
-func (c Causes) Moved(direction string) (bytes uint64) {
-	for _, t := range c {
-		if t.Direction == direction {
-			bytes += t.Bytes
-		}
-	}
-	return bytes
 }

@@ -18,6 +18,14 @@ func Failed(e *event.Event) bool {
 	return e.Driver != nil && e.Driver.Error.Value != 0
 }
 
+// Bytes returns the size of e, or 0 unless it is known to have succeeded.
+func Bytes(e *event.Event) uint64 {
+	if e.Unfinished || Failed(e) {
+		return 0
+	}
+	return e.Bytes.Value
+}
+
 // A Cause is what the driver did, and why.
 type Cause struct {
 	Name string

@@ -50,6 +50,10 @@ func storm() *Summary {
 	failed, open := migration("prefetch", event.Host, gpuB, gpuB, 0, ms), driverSpan(event.QueueEviction, "userptr", gpuB, 0, 50*second)
 	failed.Driver.Error, open.Unfinished = event.Some[int64](-12), true
 	j.add(2, failed)
+	begun, ended := migration("gpu_fault", event.Host, gpuA, gpuA, 0, 0), migration("gpu_fault", event.Host, gpuA, gpuA, 0, 0)
+	begun.Span, begun.Unfinished, ended.Span, ended.Driver.StartUnseen = event.Span{}, true, event.Span{}, true
+	j.add(1, begun)
+	j.add(1, ended)
 	j.add(1, open)
 	j.add(4, event.Event{Kind: event.KindCopy, Direction: "HtoD", From: event.Host, To: gpuA, Bytes: event.Some[uint64](1 << 20), Span: span(event.Device, ms)})
 	j.add(1, event.Event{Kind: event.KindCopy, Direction: "HtoD", From: event.Host, To: gpuA, Bytes: event.Some[uint64](1 << 20), HostDuration: event.Some[int64](ms)})
@@ -57,9 +61,9 @@ func storm() *Summary {
 	blocking.Bytes, blocking.Direction = event.Some[uint64](1<<20), "HtoD"
 	j.add(4, blocking)
 	j.add(1000, event.Event{Kind: event.KindKernelSymbol, Name: "unused"})
-	j.add(1, event.Event{Kind: event.KindKFD, Name: vmFault, GPU: gpuB})
-	s.Add(&event.Event{Kind: event.KindKFD, Name: throttle, GPU: gpuA, Time: epoch})
-	s.Add(&event.Event{Kind: event.KindKFD, Name: gpuReset, GPU: gpuB, Time: epoch})
+	j.add(1, event.Event{Kind: event.KindKFD, Name: event.VMFault, GPU: gpuB})
+	s.Add(&event.Event{Kind: event.KindKFD, Name: event.ThermalThrottle, GPU: gpuA, Time: epoch})
+	s.Add(&event.Event{Kind: event.KindKFD, Name: event.Reset, GPU: gpuB, Time: epoch})
 	j.end(ms)
 	return s
 }
@@ -85,6 +89,7 @@ func driverLog() *Summary {
 		e.Time = at
 		s.Add(&e)
 	}
+	s.Add(&event.Event{Kind: event.KindLost, Message: "its buffer was full", Driver: &event.DriverEvent{}})
 	return s
 }
 

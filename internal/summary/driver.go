@@ -12,11 +12,12 @@ import (
 // driverTotals sums the events of AMD's driver that have one cause.
 type driverTotals struct {
 	Count uint64 `json:"count"`
-	// Bytes leaves out those that Failed, and Nanoseconds those that were Unfinished.
+	// Bytes leaves out those that Failed or were Unfinished.
 	Bytes       uint64 `json:"bytes,omitzero"`
 	Nanoseconds int64  `json:"duration_ns,omitzero"`
 	Failed      uint64 `json:"failed,omitzero"`
 	Unfinished  uint64 `json:"unfinished,omitzero"`
+	StartUnseen uint64 `json:"start_unseen,omitzero"`
 }
 
 type driverReport struct {
@@ -33,18 +34,23 @@ func (d driverReport) cause() stall.Cause {
 func (s *Summary) addDriverEvent(e *event.Event, p *process) {
 	t := s.driver.row(stall.CauseOf(e))
 	t.Count++
+	t.Bytes += stall.Bytes(e)
 	if stall.Failed(e) {
 		t.Failed++
-	} else {
-		t.Bytes += e.Bytes.Value
 	}
-	if e.Unfinished {
+	switch {
+	case e.Unfinished:
 		t.Unfinished++
-	} else {
+	case e.Driver != nil && e.Driver.StartUnseen:
+		t.StartUnseen++
+	default:
 		t.Nanoseconds += e.Span.Duration
 	}
 	if stall.Is(e) {
 		s.stalls.addStall(e, p)
+	}
+	if e.Name == event.Migrate {
+		s.stalls.addMigration(e, p)
 	}
 	s.incidents.add(e, p)
 }
@@ -64,10 +70,10 @@ func (v *view) driverTable() {
 	for _, d := range causes {
 		rows = append(rows, []string{
 			d.cause().String(), text.Count(d.Count), unlessZero(d.Bytes, text.Size), unlessZero(d.Nanoseconds, text.Duration),
-			unlessZero(d.Failed, text.Count), unlessZero(d.Unfinished, text.Count),
+			unlessZero(d.Failed, text.Count), unlessZero(d.Unfinished+d.StartUnseen, text.Count),
 		})
 	}
-	v.table([]column{{title, left}, {"count", right}, {"bytes", right}, {"time", right}, {"failed", right}, {"no end seen", right}}, rows)
+	v.table([]column{{title, left}, {"count", right}, {"bytes", right}, {"time", right}, {"failed", right}, {"start or end only", right}}, rows)
 }
 
 func (v *view) failedMigrationRemark() string {

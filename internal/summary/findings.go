@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -26,14 +27,14 @@ type finding struct {
 
 // findings returns what is wrong, worst first.
 func (r *report) findings() []finding {
-	findings := append([]finding{}, r.incidents.findings(gpuReset, vmFault)...)
+	findings := append([]finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
 			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
 		}
 	}
 	findings = append(findings, r.stallFindings()...)
-	findings = append(findings, r.incidents.findings(throttle)...)
+	findings = append(findings, r.incidents.findings(event.ThermalThrottle)...)
 	for _, c := range r.Lost {
 		findings = append(findings, finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, who: c.who})
 	}
@@ -112,7 +113,11 @@ func (c causeReport) lossMessage() string {
 }
 
 func (c causeReport) gapMessage() string {
-	return c.explained(text.Plural(c.Count, "gap") + " with an unknown number of calls")
+	missing := "calls"
+	if c.Name == driverGap {
+		missing = "driver events"
+	}
+	return c.explained(text.Plural(c.Count, "gap") + " with an unknown number of " + missing)
 }
 
 func (c causeReport) explained(what string) string {

@@ -9,21 +9,15 @@ import (
 	"github.com/gtrace/gtrace/internal/text"
 )
 
-// The driver's events that are worth a finding however seldom they come. Each names its finding's kind.
-const (
-	vmFault  = "vm_fault"
-	gpuReset = "reset"
-	throttle = "thermal_throttle"
-)
-
 // maxIncidentGPUs is the most GPUs that a finding lists.
 const maxIncidentGPUs = 64
 
+// incidentWords lists the driver's events that are a finding, of the same name, however seldom they come.
 var incidentWords = map[string]struct{ noun, effect, cure string }{
-	vmFault: {"VM fault", "GPU code used an address that is not mapped",
+	event.VMFault: {"VM fault", "GPU code used an address that is not mapped",
 		"look at the last kernels before it; the kernel's log (dmesg) has the address"},
-	gpuReset: {"reset", "the work that was running is lost", "the kernel's log (dmesg) says why"},
-	throttle: {"throttling event", "kernels may have run slower", "check the GPU's cooling and power limit"},
+	event.Reset:           {"reset", "the work that was running is lost", "the kernel's log (dmesg) says why"},
+	event.ThermalThrottle: {"throttling event", "kernels may have run slower", "check the GPU's cooling and power limit"},
 }
 
 type incident struct {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -41,7 +42,7 @@ func (v *view) graphRemark() string {
 
 func (v *view) driverRemarks() []string {
 	var remarks []string
-	for _, f := range v.incidents.findings(gpuReset, vmFault, throttle) {
+	for _, f := range v.incidents.findings(event.Reset, event.VMFault, event.ThermalThrottle) {
 		remarks = append(remarks, withCure(f.Message, f.Cure))
 	}
 	return append(remarks, v.failedMigrationRemark())
@@ -108,7 +109,7 @@ func (v *view) lossRemarks() []string {
 	if len(remarks) == 0 {
 		remarks = []string{"No records were lost."}
 	}
-	if len(v.Driver) > 0 {
+	if len(v.Driver) > 0 && !slices.ContainsFunc(v.Gaps, func(c causeReport) bool { return c.Name == driverGap }) {
 		remarks = append(remarks, "The driver may drop its events without saying so.")
 	}
 	if v.IdleGaps > 0 {

@@ -22,6 +22,8 @@ type gpuStalls struct {
 	gpuKey
 	stalled stall.Union
 	causes  stall.Causes
+	// toGPU and toHost include migrations whose start was not seen, which have no span.
+	toGPU, toHost uint64
 	// recent is a ring, whose oldest entry is at next once it is full.
 	recent    []recentKernel
 	next      int
@@ -73,6 +75,16 @@ func (t *stalls) addStall(e *event.Event, p *process) {
 		if k := &g.recent[i]; k.start < end && start < k.end {
 			g.countOverlap(k)
 		}
+	}
+}
+
+func (t *stalls) addMigration(e *event.Event, p *process) {
+	switch g := t.of(e, p); {
+	case g == nil:
+	case e.From == event.Host:
+		g.toGPU += stall.Bytes(e)
+	case e.To == event.Host:
+		g.toHost += stall.Bytes(e)
 	}
 }
 

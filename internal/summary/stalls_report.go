@@ -39,7 +39,7 @@ func (r *report) addStalls(s *Summary) {
 		r.Stalls = append(r.Stalls, stallReport{
 			identity: g.process.identity(), GPU: text.Valid(g.gpu), Stalled: g.stalled.Total(), AtLeast: !g.stalled.Exact(),
 			Share: share(event.Some(g.stalled.Total()), cmp.Or(g.process.traced.Value, r.Duration)),
-			Cause: text.Valid(g.causes[0].String()), ToGPU: g.causes.Moved("HtoD"), ToHost: g.causes.Moved("DtoH"), causes: g.causes,
+			Cause: text.Valid(g.causes[0].String()), ToGPU: g.toGPU, ToHost: g.toHost, causes: g.causes,
 		})
 	}
 	slices.SortStableFunc(r.Stalls, func(a, b stallReport) int { return descending(a.Stalled, b.Stalled) })
@@ -113,6 +113,9 @@ func (v *view) stallRemarks() []string {
 	remark := capitalized(sentence(text.Truncate(v.Stalls[0].String(), remarkWidth)))
 	if large := v.stallFindings(); large != nil {
 		remark = withCure(capitalized(large[0].Message), large[0].Cure)
+	}
+	if v.UnlistedStalls > 0 {
+		remark += " The table of GPUs is full, and lacks " + text.Plural(v.UnlistedStalls, "stall") + "."
 	}
 	if len(v.Kernels) == 0 {
 		return []string{remark}

@@ -94,7 +94,7 @@ func (s *Summary) Add(e *event.Event) {
 		if e.Count.OK {
 			p.concerns(s.losses.row(causeOf(e)), e.Count.Value)
 		} else {
-			p.concerns(s.gaps.row(cause{code: "gap", message: e.Message, cure: e.Cure}), 1)
+			p.concerns(s.gaps.row(gapOf(e)), 1)
 		}
 	case event.KindProcess:
 		s.processes.end(p, e)

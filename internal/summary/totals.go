@@ -134,6 +134,16 @@ type cause struct{ code, message, cure string }
 
 func causeOf(e *event.Event) cause { return cause{e.Name, e.Message, e.Cure} }
 
+// driverGap is the code of a gap in the events of AMD's driver, and not in the job's calls.
+const driverGap = "driver_gap"
+
+func gapOf(e *event.Event) cause {
+	if e.Driver != nil {
+		return cause{driverGap, e.Message, e.Cure}
+	}
+	return cause{"gap", e.Message, e.Cure}
+}
+
 // causeTotals holds what no process in the table accounts for.
 type causeTotals struct {
 	// general counts for the trace as a whole, and idle for ended processes without GPU calls.

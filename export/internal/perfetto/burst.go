@@ -11,8 +11,8 @@ import (
 
 const (
 	stalledTitle = "stalled"
-	// burstGap is the longest pause within a burst.
-	burstGap = int64(time.Millisecond)
+	// A short pause never ends a burst, and a long one always does.
+	shortPause, longPause = int64(time.Millisecond), int64(10 * time.Millisecond)
 	// maxBursts bounds the GPUs that have an open burst. Each may hold thousands of spans.
 	maxBursts = 1 << 9
 )
@@ -39,7 +39,7 @@ func (w *Writer) addToBurst(p *process, e *event.Event) {
 		*b = burst{owner: p, row: flatRow{name: gpuRowName(e.GPU, stalledTitle), parent: p.uuid}}
 	}
 	start, end := extent(e)
-	if start-b.end > burstGap || b.start-end > burstGap {
+	if !b.admits(start, end) {
 		w.drawBurst(b)
 	}
 	if len(b.causes) == 0 {
@@ -48,6 +48,14 @@ func (w *Writer) addToBurst(p *process, e *event.Event) {
 	b.start, b.end = min(b.start, start), max(b.end, end)
 	b.stalled.Add(start, end)
 	b.causes.Add(e)
+}
+
+// admits lets a burst bridge a middling pause only while stalls fill half of it, so that rare
+// stalls do not look like one long one.
+func (b *burst) admits(start, end int64) bool {
+	pause := max(start-b.end, b.start-end)
+	length := max(b.end, end) - min(b.start, start)
+	return pause <= shortPause || pause <= longPause && b.stalled.Total()+end-start >= length/2
 }
 
 func (w *Writer) drawBurst(b *burst) {

@@ -27,11 +27,15 @@ func (w *Writer) drawCoverage(p *process, e *event.Event) {
 }
 
 func lossName(e *event.Event) string {
-	name := "LOST an unknown number of records"
+	what := "record"
+	if e.Driver != nil {
+		what = "driver event"
+	}
+	name := "LOST an unknown number of " + what + "s"
 	if e.Count.OK {
-		name = "LOST " + strconv.FormatUint(e.Count.Value, 10) + " records"
-		if e.Count.Value == 1 {
-			name = "LOST 1 record"
+		name = "LOST " + strconv.FormatUint(e.Count.Value, 10) + " " + what
+		if e.Count.Value != 1 {
+			name += "s"
 		}
 	}
 	if e.Cure != "" {

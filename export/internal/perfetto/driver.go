@@ -17,10 +17,11 @@ var stallTitles = map[string]string{
 	event.QueueEviction: "stalls: evictions",
 }
 
-// shownByDriver leaves out the timing, which would pass the driver's own times off as an estimate.
+// shownByDriver leaves out the timing, which would pass the driver's own times off as an estimate,
+// and the start as the driver counts it.
 var shownByDriver = func() keySet {
 	keys := shownByTrack
-	keys[event.KeyTiming], keys[event.KeyError] = true, true
+	keys[event.KeyTiming], keys[event.KeyError], keys[event.KeyBoottime] = true, true, true
 	return keys
 }()
 
@@ -35,6 +36,9 @@ func (w *Writer) drawDriverEvent(p *process, e *event.Event) {
 	}
 	if stall.Failed(e) {
 		span.mark |= markFailed
+	}
+	if e.Driver != nil && e.Driver.StartUnseen {
+		span.mark |= markNoStart
 	}
 	row := w.gpuRow(p, e.GPU, cmp.Or(stallTitles[e.Name], "driver"), event.Optional[uint64]{})
 	row.shortenIfCrowded(&span)

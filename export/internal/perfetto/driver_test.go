@@ -25,14 +25,16 @@ func TestStallsAreNamedAfterTheirCauseAndSummedInBursts(t *testing.T) {
 	failed.Driver.Error = event.Some[int64](-12)
 	open := byDriver(event.QueueEviction, "ttm", 9*ms, 9*ms)
 	open.Unfinished = true
-	tr := load(t,
+	begun := byDriver(event.PageFault, "", 5, 5)
+	begun.Driver.StartUnseen = true
+	tr := load(t, begun,
 		migration("gpu_fault", event.Host, gpuA, 20, 40), byDriver(event.PageFault, "", 10, 50),
 		byDriver(event.PageFault, "", 30, 60), byDriver(event.PageFault, "", 100, 110),
 		failed, byDriver(event.QueueEviction, "userptr", 5*ms, 6*ms), byDriver("unmap", "mmu_notify", 70, 70), open,
 	)
 	const first = "3 page faults, 2.00 MiB migrated to GPU (gpu_fault): stalled 60 ns"
 	checkSlices(t, tr,
-		onRow(gpuA, "stalled", first, 10, 110),
+		onRow(gpuA, "stalled", first, 10, 110), onRow(gpuA, "stalls: faults", "page_fault (start not seen)", 5, 5),
 		onRow(gpuA, "stalled", "1 queue eviction (userptr), 1 migration (cpu_fault): stalled 1.00 ms", 5*ms, 6*ms),
 		onRow(gpuA, "stalls: faults", "page_fault", 10, 50), onRow(gpuA, "stalls: faults", "page_fault", 30, 60),
 		onRow(gpuA, "stalls: faults", "page_fault", 100, 110),
@@ -47,6 +49,18 @@ func TestStallsAreNamedAfterTheirCauseAndSummedInBursts(t *testing.T) {
 	checkArgs(t, tr, "migrate to GPU: gpu_fault", map[string]any{
 		"gpu": gpuA, "from": "host", "to": gpuA, "bytes": int64(2 << 20), "trigger": "gpu_fault", "start_ns": epoch + 20, "duration_ns": int64(20),
 	})
+}
+
+func TestABurstBridgesPausesOnlyWhileItIsDense(t *testing.T) {
+	var faults []event.Event
+	for _, span := range [][2]int64{{0, 30}, {35, 40}, {60, 61}, {65, 66}} {
+		faults = append(faults, byDriver(event.PageFault, "", span[0]*ms, span[1]*ms))
+	}
+	var got []string
+	for _, row := range load(t, faults...).Query(`select name from slice where category is null`) {
+		got = append(got, row.Text(0))
+	}
+	checkSame(t, got, []string{"2 page faults: stalled 35.0 ms", "1 page fault: stalled 1.00 ms", "1 page fault: stalled 1.00 ms"})
 }
 
 func TestDriverEventsWithoutAProcessHaveAGroup(t *testing.T) {

@@ -20,12 +20,13 @@ const (
 	markContentsUnknown
 	markFailed
 	markUnfinished
+	markNoStart
 )
 
 // markWords is in the order of the bits.
 var markWords = [...]string{
 	"bound", "observed", "device", "start only", "not seen to end",
-	"captured", "contents unknown", "failed", "unfinished",
+	"captured", "contents unknown", "failed", "unfinished", "start not seen",
 }
 
 func (m mark) apply(name string) string {

@@ -72,9 +72,11 @@ func (w *Writer) Write(e *event.Event) error {
 	case event.KindSample:
 		w.samples.codeValues(e)[pcSamples]++
 	case event.KindLost:
-		if e.Count.OK {
+		switch {
+		case e.Driver != nil: // the profile holds none of the driver's events
+		case e.Count.OK:
 			w.lost += e.Count.Value
-		} else {
+		default:
 			w.gaps++
 		}
 	case event.KindProcess:
