@@ -13,8 +13,9 @@ type Event struct {
 	Name string
 	// Time is when the host made the call.
 	Time int64
-	// Process is nil for a note or a loss that concerns no one process.
+	// Process is nil for what concerns no one process. Host then says where it happened, if known.
 	Process *Process
+	Host    string
 	// TID is 0 for an event that belongs to no thread.
 	TID    int
 	Thread string

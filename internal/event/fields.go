@@ -299,6 +299,8 @@ func (f fields) origin(e *Event) {
 		if p.ID.PID != 0 {
 			f.Int(KeyPID, int64(p.ID.PID))
 		}
+	} else {
+		f.text(KeyHost, e.Host)
 	}
 	if e.TID != 0 {
 		f.Int(KeyTID, int64(e.TID))

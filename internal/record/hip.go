@@ -24,3 +24,6 @@ const (
 	ScopeHeight
 	ScopeDirection
 )
+
+// ForceProfiling is the cure for kernels that have no times from the GPU.
+const ForceProfiling = "start the job with GPU_FORCE_QUEUE_PROFILING=1 (HIP_FORCE_QUEUE_PROFILING=1 for HIP 5.2)"

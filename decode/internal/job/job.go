@@ -15,6 +15,8 @@ type Job struct {
 	// ToUnix is added to a time to make it a Unix time.
 	ToUnix int64
 
+	// host is that of the processes, which is the same for all of a capture.
+	host      string
 	processes []*Process
 	// queued counts the entries in all streams.
 	queued int
@@ -51,6 +53,9 @@ func (j *Job) NewEvent(kind event.Kind, name string, time int64) *Pending {
 
 // Emit makes an event ready to be read. The caller must not touch it again.
 func (j *Job) Emit(e *Pending) {
+	if e.Process == nil {
+		e.Host = j.host
+	}
 	e.Time += j.ToUnix
 	if e.Span.Timing != event.Untimed {
 		e.Span.Start += j.ToUnix

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -40,7 +41,7 @@ func (j *Job) NewProcess(info record.ProcessInfo) *Process {
 		job: j, info: info, rank: newWorldRank(info), LastHit: info.Attached, memory: newMemory(),
 		threads: map[uint32]*Thread{}, addresses: map[uint64]*Address{}, streams: map[streamKey]*Stream{},
 	}
-	j.processes = append(j.processes, p)
+	j.processes, j.host = append(j.processes, p), cmp.Or(j.host, info.Host)
 	return p
 }
 

@@ -108,7 +108,7 @@ func (d *Decoder) noteEstimate(s *slot) {
 		d.process.Note(record.NoteInfo{
 			Code:    "no_device_times",
 			Message: "the GPU timed only those kernels that had a completion signal, so the rest have estimates from the progress of their queue",
-			Cure:    "start the job with GPU_FORCE_QUEUE_PROFILING=1",
+			Cure:    record.ForceProfiling,
 		})
 	case c.lacksClock():
 		d.process.Note(record.NoteInfo{

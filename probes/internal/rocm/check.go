@@ -4,6 +4,7 @@ package rocm
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/prometheus/procfs"
@@ -40,13 +41,15 @@ func Check(sysfs string, pid int, addresses *space.Space, module space.Module) (
 	}
 	lines = append(lines, Line{"tracepoints", tracepoint.Describe(sysfs)})
 	if profilesEveryKernel(pid) {
-		return append(lines, Line{"kernel times", "from the GPU's clock, since the job has GPU_FORCE_QUEUE_PROFILING=1"}), notes
+		return append(lines, Line{"kernel times", "from the GPU's clock, since the job forces profiling, as GPU_FORCE_QUEUE_PROFILING=1 does"}), notes
 	}
 	return lines, append(notes, record.NoteInfo{
 		Message: "the GPU times only those kernels that have a completion signal, which few of HIP's do, so the rest get estimates from the progress of their queue",
-		Cure:    "start the job with GPU_FORCE_QUEUE_PROFILING=1",
+		Cure:    record.ForceProfiling,
 	})
 }
+
+var forcesProfiling = regexp.MustCompile(`^(GPU|HIP)_FORCE_QUEUE_PROFILING=(1|true)$`)
 
 func profilesEveryKernel(pid int) bool {
 	process, err := procfs.NewProc(pid)
@@ -54,5 +57,5 @@ func profilesEveryKernel(pid int) bool {
 		return false
 	}
 	environment, _ := process.Environ() // without it, the advice is merely not needed
-	return slices.Contains(environment, "GPU_FORCE_QUEUE_PROFILING=1") || slices.Contains(environment, "GPU_FORCE_QUEUE_PROFILING=true")
+	return slices.ContainsFunc(environment, forcesProfiling.MatchString)
 }
