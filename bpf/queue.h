@@ -58,7 +58,7 @@ __u64 queues_seen;
 // A scan goes through the slots from record.index up to end.
 struct scan {
   struct packet_record record;
-  __u64 base, size, write_index;
+  __u64 base, size;
   __u64 end;
   struct hole hole;
 };
@@ -68,7 +68,7 @@ static __always_inline int read_packet(struct scan *scan) {
   struct packet_record *record = &scan->record;
   __u64 index = record->index, slot = scan->base + (index & (scan->size - 1)) * PACKET_SIZE;
   int consumed = index < record->read_index;
-  if (consumed && scan->write_index - index > scan->size)
+  if (consumed && record->write_index - index > scan->size)
     return 0; // the slot has been given out again
   if (bpf_probe_read_user(record->packet, PACKET_SIZE, (void *)slot))
     return 0;
@@ -159,10 +159,10 @@ static __always_inline void ring_doorbell(struct scan *scan, const struct amd_qu
   record->queue_id = queue->id;
   record->profiling = queue->properties & QUEUE_PROFILING;
   record->read_index = queue->read_index;
+  record->write_index = queue->write_index;
   record->read_by = bpf_ktime_get_boot_ns();
   scan->base = queue->base;
   scan->size = queue->size;
-  scan->write_index = queue->write_index;
 
   struct cursor *cursor = find_cursor(record);
   if (!cursor) {

@@ -32,7 +32,7 @@ struct packet_record {
   struct envelope envelope;
   __u64 queue, queue_id, profiling;
   __u64 rung;
-  __u64 read_index, read_by;
+  __u64 read_index, write_index, read_by;
   __u64 index;
   __u8 packet[PACKET_SIZE];
 };

@@ -30,13 +30,14 @@ func aqlPacket(of aql.Type, signal uint64) string {
 func (s *script) doorbell(rung, index, read uint64, packet string) {
 	s.hitAs(record.Packet, uint16(record.Packet), record.Fields{
 		record.PacketQueue: someQueue, record.PacketQueueID: 1, record.PacketProfiling: 8,
-		record.PacketRung: rung, record.PacketIndex: index, record.PacketReadIndex: read, record.PacketReadBy: uint64(s.now + tick),
+		record.PacketRung: rung, record.PacketIndex: index, record.PacketReadIndex: read,
+		record.PacketWriteIndex: max(rung, index) + 1, record.PacketReadBy: uint64(s.now + tick),
 	}, packet)
 }
 
-func (s *script) polled(previous int64, before, after uint64) {
+func (s *script) polled(previous int64, before, after, written uint64) {
 	s.write(record.QueueProgress, 0, record.Fields{record.ProgressBegan: uint64(s.now), record.ProgressPrevious: uint64(previous)},
-		string(record.Progress{Queue: someQueue, QueueID: 1, Before: before, After: after}.Append(nil)))
+		string(record.Progress{Queue: someQueue, QueueID: 1, Before: before, After: after, WrittenBefore: written}.Append(nil)))
 }
 
 func (s *script) wait(d time.Duration) {
@@ -57,7 +58,7 @@ func (s *script) runOnModel(packets []ran, atStart bool, interval int64) {
 		n := slices.IndexFunc(packets, func(p ran) bool { return p.start > time || !atStart && p.end > time })
 		return uint64(cmp.Or(n+1, len(packets)+1) - 1)
 	}
-	var read uint64
+	var read, written uint64
 	next, polled := 0, s.now
 	for read < uint64(len(packets)) {
 		if next < len(packets) && packets[next].rung <= polled+interval {
@@ -67,9 +68,9 @@ func (s *script) runOnModel(packets []ran, atStart bool, interval int64) {
 			continue
 		}
 		s.now = polled + interval
-		if after := readAt(s.now); after != read {
-			s.polled(polled, read, after)
-			read = after
+		if after := readAt(s.now); after != read || uint64(next) != written {
+			s.polled(polled, read, after, written)
+			read, written = after, uint64(next)
 		}
 		polled = s.now
 	}
@@ -165,7 +166,7 @@ func TestPacketsThatRanUnseenAreCountedOnce(t *testing.T) {
 	}{"a few": {5, false}, "more than are held": {1 << 20, false}, "in a full ring": {5, true}} {
 		s, kernel := newScript(t, record.ProcessInfo{}), aqlPacket(aql.Kernel, 0)
 		s.doorbell(0, 0, 0, kernel)
-		if s.polled(s.now, 0, c.next); c.ringFull {
+		if s.polled(s.now, 0, c.next, 1); c.ringFull {
 			s.lose(c.next - 1)
 		}
 		s.doorbell(c.next, c.next, c.next, kernel)
@@ -186,7 +187,7 @@ func TestSignalGivesTimesOnlyToTheWorkThatWroteThem(t *testing.T) {
 		play func(s *script, done func(record.Fields))
 		want []event.Timing
 	}{
-		"its own": {func(s *script, done func(record.Fields)) { done(record.Fields{}) }, []event.Timing{event.Device}},
+		"its own": {func(_ *script, done func(record.Fields)) { done(record.Fields{}) }, []event.Timing{event.Device}},
 		"shared by two": {func(s *script, done func(record.Fields)) {
 			s.doorbell(1, 1, 0, aqlPacket(aql.Kernel, someSignal))
 			done(record.Fields{})
@@ -200,7 +201,7 @@ func TestSignalGivesTimesOnlyToTheWorkThatWroteThem(t *testing.T) {
 		}, []event.Timing{event.Untimed}},
 	} {
 		s := newScript(t, record.ProcessInfo{})
-		s.write(record.DefinePlace, 0, record.Fields{record.PlaceHandle: someQueue, record.PlaceGPU: 0x300}, "")
+		s.write(record.DefinePlace, 0, record.Fields{record.PlaceHandle: someQueue, record.PlaceQueueID: 1, record.PlaceGPU: 0x300}, "")
 		s.write(record.DefineGPU, 0, record.Fields{
 			record.GPUAddress: 0x300, record.GPUEarlierTicks: 1, record.GPUEarlierTime: nanosecondsPerTick,
 			record.GPUTicks: 1000, record.GPUTime: 1000 * nanosecondsPerTick,

@@ -32,4 +32,6 @@ const (
 	PlaceGPU
 	// PlaceIndex is there for a GPU's agent, and is its place in ROCr's list of them.
 	PlaceIndex
+	// PlaceQueueID is there for a queue, and tells it from others that have had its address.
+	PlaceQueueID
 )

@@ -8,7 +8,7 @@ const (
 	Packet Kind = 128
 	// SignalState is the state of a completion signal.
 	SignalState Kind = 129
-	// QueueProgress has a Progress for each queue whose read index has moved.
+	// QueueProgress has a Progress for each queue whose indexes have moved.
 	QueueProgress Kind = 130
 	// PoolAlloc is an allocation, whose Return has the AllocatedAddress.
 	PoolAlloc Kind = 131
@@ -25,6 +25,8 @@ const (
 
 	// The recorder turns the rest into definitions and the two kinds above, so no capture holds one.
 
+	// QueueCreated has made a queue.
+	QueueCreated Kind = 154
 	// Frozen has made an executable ready to run.
 	Frozen Kind = 155
 	// Destroying and Destroyed are the two ends of the call that unloads an executable.
@@ -45,10 +47,18 @@ const (
 	PacketProfiling
 	// PacketRung is the doorbell's value.
 	PacketRung
-	// PacketReadIndex was the queue's at some moment between the record's time and PacketReadBy.
+	// The two indexes were the queue's at some moment between the record's time and PacketReadBy.
 	PacketReadIndex
+	PacketWriteIndex
 	PacketReadBy
 	PacketIndex
+)
+
+// The fields of QueueCreated records.
+const (
+	CreatedQueue Field = iota
+	CreatedQueueID
+	CreatedForAgent
 )
 
 // The fields of SignalState records. Times are in ticks of the GPU's clock.
@@ -133,8 +143,6 @@ const (
 // The fields of the records about executables and their symbols.
 const (
 	Executable Field = iota
-	// ExecutableEntered is when the call began.
-	ExecutableEntered
 	SymbolHandle
 	SymbolName
 	SymbolAttribute
@@ -149,14 +157,16 @@ type Progress struct {
 	Queue, QueueID uint64
 	// Before and After are the read index at the previous reading and at this one.
 	Before, After uint64
+	// WrittenBefore is the write index at the previous reading.
+	WrittenBefore uint64
 }
 
 // ProgressSize is the size of a Progress in a tail.
-const ProgressSize = 32
+const ProgressSize = 40
 
 // Append adds the entry to a tail.
 func (p Progress) Append(tail []byte) []byte {
-	for _, word := range [...]uint64{p.Queue, p.QueueID, p.Before, p.After} {
+	for _, word := range [...]uint64{p.Queue, p.QueueID, p.Before, p.After, p.WrittenBefore} {
 		tail = binary.LittleEndian.AppendUint64(tail, word)
 	}
 	return tail
@@ -165,5 +175,5 @@ func (p Progress) Append(tail []byte) []byte {
 // ProgressAt returns the entry that a tail of at least ProgressSize starts with.
 func ProgressAt(tail []byte) Progress {
 	word := func(i int) uint64 { return binary.LittleEndian.Uint64(tail[8*i:]) }
-	return Progress{word(0), word(1), word(2), word(3)}
+	return Progress{word(0), word(1), word(2), word(3), word(4)}
 }

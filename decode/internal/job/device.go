@@ -9,8 +9,10 @@ import (
 type Devices struct {
 	gpus Table[record.PCI, *GPU]
 	// places holds nil for the host.
-	places Table[uint64, *GPU]
+	places Table[place, *GPU]
 }
+
+type place struct{ handle, queueID uint64 }
 
 // A GPU is an AMD GPU as one process sees it.
 type GPU struct {
@@ -26,7 +28,7 @@ type GPU struct {
 // Define takes a record.DefineGPU or a record.DefinePlace.
 func (d *Devices) Define(r record.Record) {
 	if d.gpus == nil {
-		d.gpus, d.places = Table[record.PCI, *GPU]{}, Table[uint64, *GPU]{}
+		d.gpus, d.places = Table[record.PCI, *GPU]{}, Table[place, *GPU]{}
 	}
 	if r.Kind() == record.DefineGPU {
 		gpu := d.at(r.OrZero(record.GPUAddress))
@@ -42,7 +44,7 @@ func (d *Devices) Define(r record.Record) {
 			gpu.Agent, gpu.Index = event.Some(handle), event.Some(index)
 		}
 	}
-	d.places.Put(handle, gpu)
+	d.places.Put(place{handle, r.OrZero(record.PlaceQueueID)}, gpu)
 }
 
 func (d *Devices) at(address uint64) *GPU {
@@ -65,8 +67,11 @@ func (d *Devices) ByID(id uint64) (found *GPU) {
 	return found
 }
 
-// Place returns the GPU of an agent, a pool or a queue, or nil for the host, and whether it is known.
+// Place returns the GPU of an agent or a pool, or nil for the host, and whether it is known.
 func (d *Devices) Place(handle uint64) (_ *GPU, known bool) {
-	gpu, known := d.places[handle]
+	gpu, known := d.places[place{handle: handle}]
 	return gpu, known
 }
+
+// OfQueue returns the GPU that runs a queue, or nil.
+func (d *Devices) OfQueue(address, id uint64) *GPU { return d.places[place{address, id}] }

@@ -3,7 +3,6 @@ package rocm
 import (
 	"time"
 
-	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 )
@@ -24,10 +23,10 @@ func (d *Decoder) advance(q *queue, read uint64, after, by int64) {
 			before = &pending[i-1]
 		}
 		if index >= known { // its doorbell has yet to be seen
-			s.earliest = q.stillAt
+			s.rung = q.stillAt
 		}
 		// The packets that one reading finds gone share the time since the reading before it.
-		from := min(max(q.stillAt, s.earliest, before.taken), by)
+		from := min(max(q.stillAt, s.rung, before.taken), by)
 		s.takenAfter, s.taken, s.takenBy = q.stillAt, from+(by-from)/int64(read-index+1), by
 		d.firmware.weigh(before, s)
 		for j := i - 1; s.ordered && j >= 0 && pending[j].endedBy == 0; j-- {
@@ -45,22 +44,14 @@ type firmware struct{ atStart, atEnd int64 }
 func (f *firmware) weigh(before, s *slot) {
 	// One stall must not outweigh all else.
 	const most = int64(2 * time.Millisecond)
-	lingered := min(s.takenAfter-max(s.earliest, before.takenBy), most)
+	lingered := min(s.takenAfter-max(s.rung, before.takenBy), most)
 	switch {
 	case lingered <= 0:
 	case s.kernel && before.idle:
 		f.atEnd += lingered
-	case s.idle && before.kernel && s.earliest <= before.takenBy:
+	case s.idle && before.kernel && s.rung <= before.takenBy:
 		f.atStart += lingered
 	}
-}
-
-// floor returns a time before which the packet cannot have started.
-func (s *slot) floor(p *job.Process) int64 {
-	if s.mayPredate {
-		return p.Started()
-	}
-	return s.earliest
 }
 
 // estimate returns the span of the kernel at a queue's head from the progress of the read index. The
@@ -77,13 +68,13 @@ func (d *Decoder) estimate(q *queue, s *slot) event.Span {
 		}
 		ceiling = d.process.Now()
 	}
-	floor := s.floor(d.process)
+	floor := s.floor
 	if s.ordered {
 		floor = max(floor, q.previous.takenAfter)
 	}
 	floor = min(floor, ceiling)
 
-	start, end := max(s.earliest, q.previous.taken), s.taken
+	start, end := max(s.rung, q.previous.taken), s.taken
 	if s.takenBy == 0 { // only its signal has been seen
 		end = start + (ceiling-start)/2
 		s.taken = end
@@ -91,7 +82,7 @@ func (d *Decoder) estimate(q *queue, s *slot) event.Span {
 		start, end = s.taken, s.taken+(ceiling-s.taken)/2
 		// The next packet marks its end only if it was there to wait for it.
 		const short = int64(time.Millisecond)
-		if next := q.pending()[1:]; len(next) > 0 && next[0].takenBy != 0 && next[0].earliest <= max(next[0].takenAfter, s.taken) {
+		if next := q.pending()[1:]; len(next) > 0 && next[0].takenBy != 0 && next[0].rung <= max(next[0].takenAfter, s.taken) {
 			end = next[0].taken
 		} else if ceiling-floor > short {
 			return event.Span{Timing: event.Bound, Start: floor, Duration: ceiling - floor, Batch: d.process.NewBatch()}

@@ -1,8 +1,6 @@
 package rocm
 
 import (
-	"cmp"
-
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
@@ -31,8 +29,9 @@ type launch struct {
 
 // A scope is a call to which all that its thread asks of ROCr belongs.
 type scope struct {
-	kind   record.Kind
-	stream *job.Stream
+	kind    record.Kind
+	entered int64
+	stream  *job.Stream
 	// bytes is the size of a copy, until some work has carried it.
 	bytes     event.Optional[uint64]
 	direction event.Optional[uint64]
@@ -81,6 +80,8 @@ func (d *HIP) captured(l launch, h job.Hit) {
 	e := d.process.NewEvent(event.KindKernel, unknownKernel, h)
 	if name, ok := d.names[l.function]; ok {
 		e.Name, e.NamedBy = name, event.ByCodeObject
+	} else if stub := d.process.AddressAt(l.function); stub.IsSymbol() {
+		e.Name, e.NamedBy = stub.Name(), event.ByStub
 	} else if l.caller != nil {
 		e.Name, e.NamedBy = l.caller.Name(), event.ByCaller
 	}
@@ -110,7 +111,7 @@ func (d *HIP) enter(h job.Hit) {
 	thread := h.On.ID
 	delete(d.launches, thread) // it failed, or went into a graph
 	s := &scope{
-		kind: h.Kind(), stream: d.process.Stream(h, record.ScopeStream), direction: h.Optional(record.ScopeDirection),
+		kind: h.Kind(), entered: h.Time(), stream: d.process.Stream(h, record.ScopeStream), direction: h.Optional(record.ScopeDirection),
 		bytes: job.Product(h.Optional(record.ScopeWidth), h.Optional(record.ScopeHeight)),
 	}
 	e := d.process.NewEvent(scopeEvents[s.kind], h.Function.Name, h)
@@ -133,20 +134,23 @@ func (d *HIP) enter(h job.Hit) {
 }
 
 // claim gives a kernel what is known from the call that its thread is in. With own, the thread is sure
-// to be the one that wrote its packet.
-func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) {
+// to be the one that wrote its packet. It returns when the call was made, if that is sure, or 0.
+func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) (called int64) {
 	if s := d.scopes[thread.ID]; s != nil {
 		s.label(kernel)
 		if own && s.bytes.OK { // HIP copies with kernels of its own
 			kernel.Bytes, kernel.Direction = s.bytes, directionName(s.direction)
 			s.bytes = event.Optional[uint64]{}
 		}
-		return
+		if !own {
+			return 0
+		}
+		return s.entered
 	}
 	// HIP may run a kernel of its own first, to load the code.
 	l, ok := d.launches[thread.ID]
 	if !own || !ok || l.blockX != kernel.Block[0] {
-		return
+		return 0
 	}
 	delete(d.launches, thread.ID)
 	kernel.Time = l.time
@@ -154,16 +158,8 @@ func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) {
 	if kernel.NamedBy == event.ByCodeObject && d.names[l.function] != kernel.Name {
 		d.names.Put(l.function, kernel.Name)
 	}
-	// The packet knows better than NCCL's plan what runs, and where.
-	name, namedBy, gpu := kernel.Name, kernel.NamedBy, kernel.GPU
 	d.observer(cuda.Launch{Kernel: kernel, Stream: l.stream, Thread: thread, ByNCCL: l.caller.InNCCL()})
-	if kernel.Captured = false; namedBy != "" {
-		kernel.Name, kernel.NamedBy = name, namedBy
-	}
-	kernel.GPU = cmp.Or(gpu, kernel.GPU)
-	for _, rider := range kernel.Riders {
-		rider.Collective.Kernel, rider.GPU = kernel.Name, cmp.Or(rider.GPU, kernel.GPU)
-	}
+	return l.time
 }
 
 func (s *scope) label(work *job.Pending) {

@@ -16,17 +16,24 @@ func (d *Decoder) packet(h job.Hit) {
 	index, read := h.OrZero(record.PacketIndex), h.OrZero(record.PacketReadIndex)
 	own := index == h.OrZero(record.PacketRung)
 	q, isNew := d.queueOf(h.OrZero(record.PacketQueue), h.OrZero(record.PacketQueueID), min(index, read))
+	if isNew && own && read == index { // nothing was ahead of it
+		q.previous.floor = h.Time()
+	} else if isNew {
+		q.previous.floor = d.process.Started()
+	}
 	q.rungBy(h.On.ID)
 	if s := d.reach(q, index); s != nil {
 		if s.work == nil {
 			d.fill(s, q, h)
-			s.mayPredate = isNew && !own
 		}
 		if own && !s.claimed {
 			d.attribute(s, h, true)
 		}
 	}
 	q.excusing = false
+	if written, ok := h.Get(record.PacketWriteIndex); ok {
+		q.wasUnwritten(written, h.Time())
+	}
 	d.advance(q, read, h.Time(), int64(h.OrZero(record.PacketReadBy)))
 	d.drain(q)
 }
@@ -41,7 +48,7 @@ func (d *Decoder) fill(s *slot, q *queue, h job.Hit) {
 
 	e := d.process.NewEvent(event.KindBarrier, packet.Type().String(), h)
 	e.Packet = &event.Packet{Queue: q.id, Index: h.OrZero(record.PacketIndex)}
-	if gpu, _ := d.process.Devices.Place(q.address); gpu != nil {
+	if gpu := d.process.Devices.OfQueue(q.address, q.id); gpu != nil {
 		q.gpu, e.GPU = gpu, gpu.Name
 	}
 	if s.work, s.kernel = e, packet.Type() == aql.Kernel; s.kernel {
@@ -87,7 +94,7 @@ func (d *Decoder) attribute(s *slot, h job.Hit, own bool) {
 	s.claimed, s.inGraph = own, d.HIP.replaysGraph(h.On)
 	s.work.TID, s.work.Thread, s.work.Stream = int(h.On.ID), h.On.Name, ""
 	if s.kernel {
-		d.HIP.claim(s.work, h.On, own)
+		s.floor = max(s.floor, d.HIP.claim(s.work, h.On, own))
 	} else if scope := d.HIP.scopes[h.On.ID]; scope != nil {
 		scope.label(s.work)
 	}

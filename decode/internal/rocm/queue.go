@@ -39,6 +39,9 @@ type queue struct {
 	// read is the read index, and stillAt the latest time at which it is known to have been no higher.
 	read    uint64
 	stillAt int64
+	// No slot from index unwritten on had been reserved at the time unwrittenAt.
+	unwritten   uint64
+	unwrittenAt int64
 
 	// ordered is the last barrier bit that was seen.
 	ordered bool
@@ -60,13 +63,12 @@ type slot struct {
 	ordered, idle bool
 	// claimed says that its own doorbell has been seen, and inGraph that it came with a graph's replay.
 	claimed, inGraph bool
-	// mayPredate marks a queue's first packet, if it may have been running when the trace began.
-	mayPredate bool
 	// excused says that its record is among those that were counted as lost.
 	excused bool
 
-	// seen is when its record came. It did not start before earliest.
-	seen, earliest int64
+	// seen is when its record came, and rung when a doorbell first reached it. A GPU that is busy may
+	// run it before that, but not before floor.
+	seen, rung, floor int64
 	// The read index passed it between takenAfter and takenBy, and taken is the best guess.
 	takenAfter, taken, takenBy int64
 	// endedBy is when a later packet was known to have begun that had to wait for it.
@@ -75,6 +77,23 @@ type slot struct {
 
 func (q *queue) pending() []slot { return q.slots[q.head:] }
 func (q *queue) end() uint64     { return q.base + uint64(len(q.pending())) }
+
+func (q *queue) last() *slot {
+	if len(q.pending()) == 0 {
+		return &q.previous
+	}
+	return &q.slots[len(q.slots)-1]
+}
+
+// wasUnwritten takes a reading of the write index that was made after a time.
+func (q *queue) wasUnwritten(index uint64, at int64) {
+	if at > q.unwrittenAt {
+		q.unwritten, q.unwrittenAt = index, at
+	}
+	for pending, i := q.pending(), max(index, q.base)-q.base; i < uint64(len(pending)); i++ {
+		pending[i].floor = max(pending[i].floor, at)
+	}
+}
 
 func (q *queue) rungBy(thread uint32) {
 	q.shared = q.shared || q.thread != 0 && q.thread != thread
@@ -117,7 +136,7 @@ func (d *Decoder) reach(q *queue, index uint64) *slot {
 		if !q.excusing {
 			d.reportMissing(index-q.base, d.process.Now())
 		}
-		q.base, q.read, q.previous = index, index, slot{}
+		q.base, q.read, q.previous = index, index, slot{floor: q.previous.floor}
 	}
 	if q.head > len(q.slots)/2 {
 		n := copy(q.slots, q.pending())
@@ -125,8 +144,11 @@ func (d *Decoder) reach(q *queue, index uint64) *slot {
 		q.slots, q.head = q.slots[:n], 0
 	}
 	for range max(int(index-q.base)+1-len(q.pending()), 0) {
-		// The GPU goes no further than the highest doorbell.
-		q.slots = append(q.slots, slot{earliest: d.process.Now(), ordered: q.ordered, excused: q.excusing})
+		s := slot{rung: d.process.Now(), floor: q.last().floor, ordered: q.ordered, excused: q.excusing}
+		if q.end() >= q.unwritten {
+			s.floor = max(s.floor, q.unwrittenAt)
+		}
+		q.slots = append(q.slots, s)
 		d.held++
 	}
 	return &q.pending()[index-q.base]
@@ -172,7 +194,7 @@ func (d *Decoder) release(q *queue, n int) {
 		case s.work != nil:
 			d.emit(q, s)
 		case !s.excused:
-			missing, missingSince = missing+1, cmp.Or(missingSince, s.earliest)
+			missing, missingSince = missing+1, cmp.Or(missingSince, s.rung)
 		}
 		q.previous, *s = *s, slot{}
 		q.previous.work, q.previous.signal = nil, nil
@@ -188,7 +210,7 @@ func (d *Decoder) emit(q *queue, s *slot) {
 	if !s.claimed && !s.inGraph && q.shared {
 		e.TID, e.Thread, e.Stream = 0, "", ""
 	}
-	if span, ok := s.signal.span(s.floor(d.process)); ok {
+	if span, ok := s.signal.span(s.floor); ok {
 		e.Span = span
 		s.taken = span.End()
 	} else if s.kernel {
@@ -233,6 +255,7 @@ func (d *Decoder) progress(h job.Hit) {
 		if p.Before <= q.read {
 			q.stillAt = max(q.stillAt, int64(h.OrZero(record.ProgressPrevious)))
 		}
+		q.wasUnwritten(p.WrittenBefore, int64(h.OrZero(record.ProgressPrevious)))
 		d.advance(q, p.After, int64(h.OrZero(record.ProgressBegan)), h.Time())
 		d.drain(q)
 	}

@@ -47,3 +47,13 @@ func (f *File) FunctionAt(offset uint64) (Function, bool) {
 	}
 	return Function{}, false
 }
+
+// VariableAddress is Address for what is not code.
+func (f *File) VariableAddress(offset uint64) (uint64, bool) {
+	for _, p := range f.elf.Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X == 0 && offset-p.Off < p.Filesz {
+			return offset - p.Off + p.Vaddr, true
+		}
+	}
+	return 0, false
+}

@@ -114,14 +114,14 @@ func (f *File) raw(s *elf.Section) *io.SectionReader {
 	return io.NewSectionReader(f.os, int64(s.Offset), int64(s.FileSize))
 }
 
-// An Index finds the function that holds an address.
+// An Index finds the function or the variable that holds an address.
 type Index struct{ table symbolTable }
 
-// Index reads the file's fullest symbol table.
-func (f *File) Index() (*Index, error) {
-	table, err := f.readSymbols(elf.SHT_SYMTAB, elf.STT_FUNC)
+// Index reads the symbols of one type from the file's fullest table.
+func (f *File) Index(of elf.SymType) (*Index, error) {
+	table, err := f.readSymbols(elf.SHT_SYMTAB, of)
 	if err == nil && len(table.functions) == 0 {
-		table, err = f.readSymbols(elf.SHT_DYNSYM, elf.STT_FUNC)
+		table, err = f.readSymbols(elf.SHT_DYNSYM, of)
 	}
 	if err != nil {
 		return nil, err

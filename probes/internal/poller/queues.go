@@ -35,10 +35,10 @@ type Process struct {
 
 type queue struct {
 	bpf.Queue
-	// readIndex is the last one read, if known.
-	readIndex     uint64
-	known, gone   bool
-	onlyInTheFile bool
+	// The indexes are the last ones read, if known.
+	readIndex, writeIndex uint64
+	known, gone           bool
+	onlyInTheFile         bool
 }
 
 // setQueues takes the queues of all processes.
@@ -57,7 +57,7 @@ func (p *Process) setQueues(all []bpf.Queue) {
 	}
 }
 
-// pollQueues records the read indexes that have moved, and reports whether any queue has work.
+// pollQueues records the indexes that have moved, and reports whether any queue has work.
 func (p *Process) pollQueues() (busy bool) {
 	if len(p.queues) == 0 {
 		return false
@@ -77,15 +77,16 @@ func (p *Process) pollQueues() (busy bool) {
 			continue
 		}
 		q.onlyInTheFile = s.onlyInTheFile
-		progress := record.Progress{Queue: q.Address, QueueID: q.ID, Before: q.readIndex, After: word(rocr.QueueReadIndex)}
+		read, written := word(rocr.QueueReadIndex), word(rocr.QueueWriteIndex)
+		// An index only grows, so the first reading is also a limit on what it was before.
 		if !q.known {
-			progress.Before = progress.After
+			q.readIndex, q.writeIndex = read, written
 		}
-		if !q.known || progress.After != progress.Before {
-			p.tail = progress.Append(p.tail)
+		if !q.known || read != q.readIndex || written != q.writeIndex {
+			p.tail = record.Progress{Queue: q.Address, QueueID: q.ID, Before: q.readIndex, After: read, WrittenBefore: q.writeIndex}.Append(p.tail)
 		}
-		q.readIndex, q.known = progress.After, true
-		busy = busy || progress.After < word(rocr.QueueWriteIndex)
+		q.readIndex, q.writeIndex, q.known = read, written, true
+		busy = busy || read < written
 	}
 	p.queues = slices.DeleteFunc(p.queues, func(q queue) bool { return q.gone })
 	if len(p.tail) > 0 {

@@ -11,9 +11,10 @@ import (
 
 // An annotator defines what one process's records refer to, and tells the poller of its signals.
 type annotator struct {
-	devices *devices
-	code    *code
-	watched *poller.Process
+	devices  *devices
+	code     *code
+	captures *captures
+	watched  *poller.Process
 }
 
 // Annotate implements recorder.Annotator.
@@ -22,6 +23,11 @@ func (a *annotator) Annotate(r record.Record, out recorder.Margin) bool {
 	switch r.Kind() {
 	case record.Packet:
 		a.packet(r, out)
+	case record.HIPLaunch, record.CaptureBegin, record.CaptureEnd:
+		a.captures.follow(r, out)
+	case record.QueueCreated:
+		a.devices.queueCreated(r)
+		return false
 	case record.Lost:
 		a.code.doubt(r.Time())
 	case record.SignalState:

@@ -159,10 +159,7 @@ func (c *code) frozen(executable uint64, time int64, out recorder.Margin) {
 		}
 	}
 	if len(objects) == 0 {
-		if len(c.unplaced) >= maxRemembered {
-			clear(c.unplaced)
-		}
-		c.unplaced[executable] = true
+		put(c.unplaced, executable, true)
 		out.Write(record.CodeObject, record.Fields{record.CodeChange: record.CodeLoaded}, nil)
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/agent"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
+	"github.com/gtrace/gtrace/probes/internal/rocr"
+	"github.com/gtrace/gtrace/probes/internal/space"
 )
-
-// maxPlaces is well above the agents, pools and queues that a process has at one time.
-const maxPlaces = 4096
 
 // devices writes the definitions of a process's GPUs, and of what belongs to each.
 type devices struct {
+	memory *space.Space
 	finder *agent.Finder
 	// clocks is nil without the driver.
 	clocks *clocks
@@ -37,8 +37,8 @@ type place struct {
 	definedIn uint64
 }
 
-func newDevices(finder *agent.Finder, clocks *clocks) *devices {
-	d := &devices{finder: finder, clocks: clocks, places: map[placeKey]*place{}}
+func newDevices(memory *space.Space, finder *agent.Finder, clocks *clocks) *devices {
+	d := &devices{memory: memory, finder: finder, clocks: clocks, places: map[placeKey]*place{}}
 	d.findAgents()
 	return d
 }
@@ -46,18 +46,22 @@ func newDevices(finder *agent.Finder, clocks *clocks) *devices {
 func (d *devices) findAgents() {
 	for index, handle := range d.finder.GPUs() {
 		if found, ok := d.finder.Agent(handle); ok {
-			fields := placeFields(handle, found)
+			fields := placeKey{handle: handle}.fields(found)
 			fields[record.PlaceIndex] = uint64(index)
 			d.agents = append(d.agents, fields)
 		}
 	}
 }
 
-func placeFields(handle uint64, found agent.Place) record.Fields {
-	if found.Host {
-		return record.Fields{record.PlaceHandle: handle}
+func (k placeKey) fields(found agent.Place) record.Fields {
+	fields := record.Fields{record.PlaceHandle: k.handle}
+	if !found.Host {
+		fields[record.PlaceGPU] = uint64(found.GPU)
 	}
-	return record.Fields{record.PlaceHandle: handle, record.PlaceGPU: uint64(found.GPU)}
+	if k.id != 0 {
+		fields[record.PlaceQueueID] = k.id
+	}
+	return fields
 }
 
 // restate defines the GPUs once in a segment, and whenever their clocks have been read again.
@@ -83,36 +87,43 @@ func (d *devices) restate(source record.Source, out recorder.Margin) {
 }
 
 func (d *devices) defineAgent(handle uint64, out recorder.Margin) {
-	d.define(placeKey{handle: handle}, (*agent.Finder).Agent, out)
+	d.define(placeKey{handle: handle}, d.finder.Agent, out)
 }
 
 func (d *devices) definePool(handle uint64, out recorder.Margin) {
-	d.define(placeKey{handle: handle}, (*agent.Finder).Pool, out)
+	d.define(placeKey{handle: handle}, d.finder.Pool, out)
 }
 
 func (d *devices) defineQueue(address, id uint64, out recorder.Margin) {
-	d.define(placeKey{address, id}, (*agent.Finder).Queue, out)
+	d.define(placeKey{address, id}, func(address uint64) (agent.Place, bool) {
+		found, ok := d.finder.Queue(address)
+		return found, ok && d.memory.Word(address+rocr.QueueID) == id
+	}, out)
 }
 
-func (d *devices) define(key placeKey, find func(*agent.Finder, uint64) (agent.Place, bool), out recorder.Margin) {
+func (d *devices) queueCreated(r record.Record) {
+	key := placeKey{r.OrZero(record.CreatedQueue), r.OrZero(record.CreatedQueueID)}
+	if found, ok := d.finder.Agent(r.OrZero(record.CreatedForAgent)); ok {
+		put(d.places, key, &place{fields: key.fields(found)})
+	}
+}
+
+func (d *devices) define(key placeKey, find func(uint64) (agent.Place, bool), out recorder.Margin) {
 	p := d.places[key]
 	if p == nil {
-		if len(d.places) >= maxPlaces {
-			clear(d.places)
-		}
 		p = new(place)
-		d.places[key] = p
+		put(d.places, key, p)
 	}
 	if p.definedIn == out.Segment() || key.handle == 0 {
 		return
 	}
 	p.definedIn = out.Segment()
 	if p.fields == nil {
-		found, ok := find(d.finder, key.handle)
+		found, ok := find(key.handle)
 		if !ok {
 			return
 		}
-		p.fields = placeFields(key.handle, found)
+		p.fields = key.fields(found)
 	}
 	out.Write(record.DefinePlace, p.fields, nil)
 }

@@ -35,7 +35,8 @@ func newNames() names {
 	return names{symbols: map[uint64]lookup{}, kernels: map[uint64]lookup{}, resolved: map[uint64]*name{}}
 }
 
-func put[V any](table map[uint64]V, key uint64, value V) {
+// put empties a table that is full.
+func put[K comparable, V any](table map[K]V, key K, value V) {
 	if len(table) >= maxRemembered {
 		clear(table)
 	}

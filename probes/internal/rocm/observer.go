@@ -50,9 +50,10 @@ func (o *Observer) Follow(p Process) (hasClock bool, notes []record.NoteInfo) {
 	driver, notes := o.start(p.Process)
 	runtime, more := openRuntime(p.Space, p.Runtime)
 	a := &annotator{
-		devices: newDevices(runtime.agents, driver.clocks),
-		code:    newCode(runtime.code, func() (int64, bool) { return o.programs.UnloadedAt(p.Process) }),
-		watched: o.poller.Follow(p.Handle, p.PID, p.Space),
+		devices:  newDevices(p.Space, runtime.agents, driver.clocks),
+		code:     newCode(runtime.code, func() (int64, bool) { return o.programs.UnloadedAt(p.Process) }),
+		captures: newCaptures(p.Space),
+		watched:  o.poller.Follow(p.Handle, p.PID, p.Space),
 	}
 	present := a.code.present()
 	p.Entry.Annotate(a)

@@ -46,6 +46,10 @@ var signals = []probe.Call{
 	{Symbol: "hsa_signal_silent_store_screlease", SetsSignal: true},
 	{Symbol: "hsa_signal_silent_store_relaxed", SetsSignal: true},
 	{Symbol: "hsa_signal_destroy", SetsSignal: true},
+	// A queue may be gone again before the recorder can ask it for its GPU.
+	{Symbol: "hsa_queue_create", OnlyNames: true, Return: succeeded(record.QueueCreated, probe.Fields{
+		record.CreatedQueue: out(7), record.CreatedQueueID: out(7).At(QueueID, 8), record.CreatedForAgent: arg(0),
+	})},
 	{Symbol: "hsa_amd_profiling_get_dispatch_time", Return: signalTimes(arg(1), arg(2)), GivesClock: true},
 	{Symbol: "hsa_amd_profiling_get_async_copy_time", Return: signalTimes(arg(0), arg(1)), GivesClock: true},
 }
@@ -127,13 +131,13 @@ func agentCopy(symbol string, fields probe.Fields) probe.Call {
 	return probe.Call{Symbol: symbol, Nests: true, Entry: &probe.Record{Kind: record.AgentCopy, Fields: all}, Return: probe.Returned}
 }
 
-var executable = probe.Fields{record.Executable: arg(0), record.ExecutableEntered: probe.Entered}
+var executable = probe.Fields{record.Executable: arg(0)}
 
 var code = []probe.Call{
 	{Symbol: "hsa_executable_freeze", Return: succeeded(record.Frozen, executable)},
 	{
 		Symbol: "hsa_executable_destroy", Return: succeeded(record.Destroyed, executable),
-		Entry: &probe.Record{Kind: record.Destroying, Fields: probe.Fields{record.Executable: arg(0)}, Unloads: true},
+		Entry: &probe.Record{Kind: record.Destroying, Fields: executable, Unloads: true},
 	},
 	// These two name the kernels of code that is gone again before the recorder can read it.
 	{Symbol: "hsa_executable_get_symbol_by_name", OnlyNames: true, Return: &probe.Record{

@@ -3,6 +3,7 @@
 package space
 
 import (
+	"debug/elf"
 	"errors"
 	"os"
 	"sync"
@@ -41,9 +42,7 @@ type File struct {
 	users    int
 	contents *contents
 
-	indexOnce sync.Once
-	elf       *elffile.File
-	index     *elffile.Index
+	functions, variables index
 }
 
 // Libraries returns the GPU libraries in the file, or why it cannot be read.
@@ -57,22 +56,33 @@ func (f *File) Libraries() ([]*library.Library, error) {
 	return c.libraries, c.err
 }
 
-// symbolAt returns the function that holds an offset, and the offset's address in the file.
-func (f *File) symbolAt(offset uint64) (name string, address uint64, startsSymbol bool) {
-	f.indexOnce.Do(func() {
+// An index is read when it is first asked for.
+type index struct {
+	once    sync.Once
+	elf     *elffile.File
+	symbols *elffile.Index
+}
+
+// symbolAt returns the function or the variable that holds an offset, and the offset's address in the file.
+func (f *File) symbolAt(offset uint64, isCode bool) (name string, address uint64, startsSymbol bool) {
+	x, of, addressOf := &f.functions, elf.STT_FUNC, (*elffile.File).Address
+	if !isCode {
+		x, of, addressOf = &f.variables, elf.STT_OBJECT, (*elffile.File).VariableAddress
+	}
+	x.once.Do(func() {
 		// A file that cannot be read has no names, which Libraries reports.
-		if f.elf, _ = elffile.New(f.OS); f.elf != nil {
-			f.index, _ = f.elf.Index()
+		if x.elf, _ = elffile.New(f.OS); x.elf != nil {
+			x.symbols, _ = x.elf.Index(of)
 		}
 	})
-	if f.index == nil {
+	if x.symbols == nil {
 		return "", offset, false
 	}
-	address, ok := f.elf.Address(offset)
+	address, ok := addressOf(x.elf, offset)
 	if !ok {
 		return "", offset, false
 	}
-	name, start := f.index.Lookup(address)
+	name, start := x.symbols.Lookup(address)
 	return name, address, name != "" && start == address
 }
 

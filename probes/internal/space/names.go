@@ -30,9 +30,20 @@ func (s *Space) Locate(address uint64) (Location, bool) {
 		return Location{}, false
 	}
 	l := Location{File: m.Name()}
-	l.Symbol, l.Address, l.StartsSymbol = file.symbolAt(m.OffsetOf(address))
+	l.Symbol, l.Address, l.StartsSymbol = file.symbolAt(m.OffsetOf(address), true)
 	l.Libraries, _ = file.Libraries() // an unreadable file is reported when its process is attached
 	return l, true
+}
+
+// LocateVariable names an address in a file's data. The Location is empty if it is in none.
+func (s *Space) LocateVariable(address uint64) (l Location) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	if m, ok := s.mappings.At(address); ok && s.mapped[m.Key] != nil {
+		l.File = m.Name()
+		l.Symbol, l.Address, l.StartsSymbol = s.mapped[m.Key].symbolAt(m.OffsetOf(address), false)
+	}
+	return l
 }
 
 // Literal returns the string at an address in a file's read-only data. A probe cannot read a page
