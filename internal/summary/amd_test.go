@@ -56,7 +56,10 @@ func storm() *Summary {
 	j.add(1, ended)
 	j.add(1, open)
 	j.add(4, event.Event{Kind: event.KindCopy, Direction: "HtoD", From: event.Host, To: gpuA, Bytes: event.Some[uint64](1 << 20), Span: span(event.Device, ms)})
-	j.add(1, event.Event{Kind: event.KindCopy, Direction: "HtoD", From: event.Host, To: gpuA, Bytes: event.Some[uint64](1 << 20), HostDuration: event.Some[int64](ms)})
+	j.add(1, event.Event{Kind: event.KindCopy, Name: "hsa_memory_copy", Direction: "HtoD", Bytes: event.Some[uint64](1 << 20), HostDuration: event.Some[int64](ms)})
+	copier := dispatch("__amd_rocclr_copyBuffer", gpuA, between(event.Device, 55*second, 55*second+ms))
+	copier.Bytes, copier.Direction = event.Some[uint64](1<<20), "DtoD"
+	j.add(1, copier)
 	blocking := wait("hipMemcpy", 3*ms)
 	blocking.Bytes, blocking.Direction = event.Some[uint64](1<<20), "HtoD"
 	j.add(4, blocking)
@@ -72,7 +75,9 @@ func profiled() *Summary {
 	s := New()
 	j := s.job(4000, event.Optional[int]{})
 	for name, times := range map[string]int{"gemm": 2, "fill": 30} {
-		j.add(times, dispatch(name, gpuA, span(event.Observed, 600*ms/int64(times*times))))
+		kernel := dispatch(name, gpuA, span(event.Observed, 600*ms/int64(times*times)))
+		kernel.Span.Error = ms / 20
+		j.add(times, kernel)
 		j.add(times, event.Event{Kind: event.KindActivity, Name: name, Activity: &event.Activity{Work: "kernel"}, Span: span(event.Device, 540*ms/int64(times*times))})
 		j.add(600/times, event.Event{Kind: event.KindSample, Name: name})
 	}

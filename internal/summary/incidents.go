@@ -57,7 +57,7 @@ func (all incidents) findings(kinds ...string) (findings []finding) {
 		for p := range in.processes {
 			f.add(p.identity())
 		}
-		f.Message = join(" on ", join(" in ", text.Plural(in.count, words.noun), f.who.String()), gpuNames(f.GPUs...)) + ": " + words.effect
+		f.Message = join(" on ", join(" in ", text.Plural(in.count, words.noun), f.String()), gpuNames(f.GPUs...)) + ": " + words.effect
 		findings = append(findings, f)
 	}
 	return findings

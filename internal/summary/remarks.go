@@ -56,8 +56,9 @@ func (v *view) timingRemark() string {
 	if slices.ContainsFunc(v.Collectives, func(c collectiveReport) bool { return c.Observed.Spans > 0 }) ||
 		slices.ContainsFunc(v.Kernels, func(k kernelReport) bool { return k.Observed.Spans > 0 }) {
 		observed = "Observed times (~) are estimates, made from the host."
-		if v.hasQueues {
-			observed = "Observed times (~) are estimates, made by watching the queues from the host."
+		if v.queueErrors.Spans > 0 {
+			observed = "Observed times (~) are estimates, made by watching the queues from the host: a kernel's ends may be off by " +
+				v.queueErrors.mean("") + " on average."
 		}
 	}
 	return join(" ", bound, observed)

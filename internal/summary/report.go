@@ -53,9 +53,10 @@ type report struct {
 	Notes       []causeReport `json:"notes"`
 
 	// ended counts the work that has a span of any kind.
-	ended     uint64
-	hasQueues bool
-	incidents incidents
+	ended       uint64
+	hasQueues   bool
+	incidents   incidents
+	queueErrors spanTotals
 }
 
 type rankReport struct {
@@ -137,7 +138,7 @@ func (s *Summary) report() *report {
 		Hosts: []string{}, UnlistedCalls: s.processes.rest.calls,
 		Graphs: s.graphs, Captured: s.captured, Failed: s.failed, Bound: s.bound,
 		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
-		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents,
+		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents, queueErrors: s.queueErrors,
 	}
 	for host := range s.processes.hosts.all {
 		if host != "" {

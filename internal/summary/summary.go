@@ -3,6 +3,7 @@ package summary
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/stall"
@@ -46,6 +47,8 @@ type Summary struct {
 	// untimed, bound and timed count work by how well its end is known.
 	untimed      map[event.Kind]uint64
 	bound, timed uint64
+	// queueErrors sums the errors of the kernels that were observed on AMD's queues.
+	queueErrors spanTotals
 }
 
 // New returns an empty summary.
@@ -132,8 +135,8 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 		return
 	case event.KindCopy:
 		s.copies.row(e.Direction).add(e)
-		// A copy on AMD whose return was watched had ended by then.
-		if (e.From != "" || e.To != "" || p.hasQueues) && e.Span.Timing == event.Untimed && e.HostDuration.OK && !e.Unfinished {
+		// A copy of ROCr's whose return was watched had ended by then.
+		if strings.HasPrefix(e.Name, "hsa_") && e.Span.Timing == event.Untimed && e.HostDuration.OK && !e.Unfinished {
 			return
 		}
 	case event.KindGraph:
@@ -160,8 +163,16 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 func (s *Summary) addKernel(e *event.Event, p *process) {
 	t := s.kernels.row(e.Name)
 	t.work.add(e)
+	// HIP makes some copies with a kernel of its own, which then has their size.
+	if e.Bytes.OK {
+		s.copies.row(e.Direction).add(e)
+	}
 	if e.Packet != nil {
 		t.queued = true
+		if e.Span.Timing == event.Observed {
+			s.queueErrors.Spans++
+			s.queueErrors.Nanoseconds += e.Span.Error
+		}
 		s.stalls.addKernel(e, p, t)
 	}
 }

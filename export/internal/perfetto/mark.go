@@ -12,6 +12,8 @@ type mark uint32
 
 const (
 	markBound mark = 1 << iota
+	// markAtMost is markBound on a row that also has true times, where it must show in a cut name.
+	markAtMost
 	markObserved
 	markDevice
 	markStartOnly
@@ -25,7 +27,7 @@ const (
 
 // markWords is in the order of the bits.
 var markWords = [...]string{
-	"bound", "observed", "device", "start only", "not seen to end",
+	"bound", "bound", "observed", "device", "start only", "not seen to end",
 	"captured", "contents unknown", "failed", "unfinished", "start not seen",
 }
 
@@ -42,6 +44,9 @@ func (m mark) apply(name string) string {
 	if m&markObserved != 0 {
 		// The UI cuts long names at the end.
 		name = "≈ " + name
+	}
+	if m&markAtMost != 0 {
+		name = "≤ " + name
 	}
 	return name + " (" + strings.Join(words, ", ") + ")"
 }

@@ -51,6 +51,11 @@ func (w *Writer) drawPacket(p *process, e *event.Event) {
 	w.drawNamedWork(p, e, w.gpuRow(p, e.GPU, "queue", event.Some(e.Packet.Queue)))
 }
 
+// isROCrCopy goes by the name, since a copy's ends may be unknown.
+func isROCrCopy(e *event.Event) bool {
+	return e.Kind == event.KindCopy && strings.HasPrefix(e.Name, "hsa_")
+}
+
 // drawEngineCopy draws a copy on AMD, which goes through no queue of the job's.
 func (w *Writer) drawEngineCopy(p *process, e *event.Event) {
 	if e.Span.Timing == event.Untimed && e.HostDuration.OK {
@@ -63,6 +68,9 @@ func (w *Writer) drawEngineCopy(p *process, e *event.Event) {
 func (w *Writer) drawNamedWork(p *process, e *event.Event, row *flatRow) {
 	w.enc.args.set(e, &shownByTrack)
 	span := slice{kind: e.Kind, name: nameOf(e)}
+	if e.Kind == event.KindCopy && e.Direction != "" {
+		span.name = e.Direction
+	}
 	span.start, span.end = extent(e)
 	if e.TID != 0 {
 		span.flowEnd = w.newLaunchFlow(e)
@@ -72,6 +80,7 @@ func (w *Writer) drawNamedWork(p *process, e *event.Event, row *flatRow) {
 		span.mark = timingMark(e.Span.Timing)
 	}
 	if e.Span.Timing == event.Bound {
+		span.mark = markAtMost
 		row.shortenIfCrowded(&span)
 	}
 	p.slices++

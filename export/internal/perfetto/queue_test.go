@@ -35,7 +35,7 @@ func TestEveryKernelIsOnItsQueueByName(t *testing.T) {
 		packet(event.KindKernel, "last", gpuA, 1, 95),
 	)
 	exact, watched := onRow(gpuA, "queue 1", "exact", 30, 40), onRow(gpuA, "queue 1", "≈ watched (observed)", 40, 50)
-	barrier, waited := onRow(gpuA, "queue 1", "barrier_and", 50, 55), onRow(gpuA, "queue 1", "waited (bound)", 60, 90)
+	barrier, waited := onRow(gpuA, "queue 1", "barrier_and", 50, 55), onRow(gpuA, "queue 1", "≤ waited (bound)", 60, 90)
 	checkSlices(t, tr, exact, watched, barrier, waited,
 		onRow(gpuA, "queue 1", "last (not seen to end)", 95, 95), onRow(gpuB, "queue 2", "found", 30, 35),
 		onMain("replay", 5), onMain("exact", 10), onMain("watched", 20), onMain("barrier_and", 21), onMain("barrier_or", 22),
@@ -45,12 +45,13 @@ func TestEveryKernelIsOnItsQueueByName(t *testing.T) {
 }
 
 func TestCopiesAndProfilerRecordsHaveRowsOfTheirOwn(t *testing.T) {
-	async, blocking := timed(onStream(event.KindCopy, "async", 10), event.Device, 20, 30, 0), lasting(call(rank(0), event.KindCopy, "blocking", 40), 5)
-	async.GPU, async.From, blocking.GPU, blocking.To = gpuA, event.Host, gpuA, event.Host
+	async := timed(onStream(event.KindCopy, "hsa_amd_memory_async_copy", 10), event.Device, 20, 30, 0)
+	blocking := lasting(call(rank(0), event.KindCopy, "hsa_memory_copy", 40), 5)
+	async.GPU, async.Direction = gpuA, "HtoD"
 	record := timed(call(rank(0), event.KindActivity, "gemm", 50), event.Device, 50, 60, 0)
 	record.Activity = &event.Activity{Work: "kernel", Device: event.Some[uint64](2), Queue: event.Some[uint64](0)}
 	tr := load(t, async, blocking, record, call(rank(0), event.KindCodeObject, "load", 1),
 		call(rank(0), event.KindCodeObject, "present", 1), call(rank(0), event.KindKernelSymbol, "gemm", 1), call(rank(0), event.KindSample, "gemm", 55))
-	checkSlices(t, tr, onMain("load code object", 1), onMain("async", 10), onRow(gpuA, "copies", "async", 20, 30),
-		drawn{rank0, "main", "blocking", 40, 45}, drawn{rank0, "job's profiler · device 2 · queue 0", "gemm", 50, 60})
+	checkSlices(t, tr, onMain("load code object", 1), onMain("hsa_amd_memory_async_copy", 10), onRow(gpuA, "copies", "HtoD", 20, 30),
+		drawn{rank0, "main", "hsa_memory_copy", 40, 45}, drawn{rank0, "job's profiler · device 2 · queue 0", "gemm", 50, 60})
 }

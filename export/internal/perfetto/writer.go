@@ -183,7 +183,7 @@ func (w *Writer) draw(e *event.Event) {
 		w.drawPacket(p, e)
 	case !reachedGPU(e):
 		w.drawHostOnly(p, e)
-	case e.Kind == event.KindCopy && (e.From != "" || e.To != "" || p.hasQueues):
+	case isROCrCopy(e):
 		w.drawEngineCopy(p, e)
 	case e.Kind == event.KindCollective:
 		w.drawCollective(p, e)

@@ -19,8 +19,8 @@ func pcSample(kernel, codeObject string, entry, offset, engine uint64) event.Eve
 	}
 }
 
-func queued(name string, launch uint64, timing event.Timing, duration int64) event.Event {
-	e := work(event.KindKernel, name, launch, timing, duration)
+func queued(timing event.Timing, duration int64) event.Event {
+	e := work(event.KindKernel, "gemm", 1, timing, duration)
 	e.Packet = &event.Packet{}
 	return e
 }
@@ -36,7 +36,7 @@ func TestPprofRanksKernelsAndInstructions(t *testing.T) {
 		slices.Repeat([]event.Event{pcSample("gemm<half>", library, 0x7f1000, 64, 0)}, 4),
 		slices.Repeat([]event.Event{pcSample("gemm<half>", library, 0x7f9000, 64, 1)}, 2),
 		slices.Repeat([]event.Event{pcSample("fill", "memory://10#offset=0x5000&size=80", 0x7f2000, 8, 1)}, 3),
-		[]event.Event{pcSample("gemm<half>", library, 0x7f1000, 128, 0), queued("gemm<half>", 1, event.Device, 100)},
+		[]event.Event{pcSample("gemm<half>", library, 0x7f1000, 128, 0), queued(event.Device, 100)},
 	)
 	checkGoToolPprof(t, encode(t, events...), map[string][]string{
 		"-top":                           {"Type: pc_samples", "7 70.00% gemm<half>", "3 30.00% fill"},
@@ -71,7 +71,7 @@ func TestTheSameWorkIsNeverAddedTwice(t *testing.T) {
 	copied, blocked := work(event.KindCopy, "copy", 0, event.Device, 5), work(event.KindWait, "hipMemcpy", 0, event.Untimed, 0)
 	copied.Bytes, blocked.Bytes, blocked.HostDuration = event.Some[uint64](64), event.Some[uint64](64), event.Some[int64](9)
 	_, got := parse(t, encode(t,
-		queued("gemm", 1, event.Device, 100), activity("gemm", "kernel", 101), copied, blocked,
+		queued(event.Device, 100), activity("gemm", "kernel", 101), copied, blocked,
 		work(event.KindBarrier, "barrier_and", 0, event.Device, 30), activity("marker", "barrier", 30),
 		work(event.KindKernelSymbol, "gemm", 0, event.Untimed, 0), work(event.KindKFD, event.Migrate, 0, event.Observed, 40),
 	))
@@ -87,11 +87,11 @@ func TestTheSameWorkIsNeverAddedTwice(t *testing.T) {
 }
 
 func TestProfileOpensOnWhatCoversTheKernels(t *testing.T) {
-	copied, watched := work(event.KindCopy, "copy", 0, event.Device, 5), queued("gemm", 1, event.Observed, 100)
+	copied, watched := work(event.KindCopy, "copy", 0, event.Device, 5), queued(event.Observed, 100)
 	for want, events := range map[string][]event.Event{
 		"observed_time": {copied, watched},
 		"profiler_time": {copied, watched, activity("gemm", "kernel", 90)},
-		"gpu_time":      {queued("gemm", 1, event.Device, 90), activity("gemm", "kernel", 90)},
+		"gpu_time":      {queued(event.Device, 90), activity("gemm", "kernel", 90)},
 		"calls":         {work(event.KindKernel, "nccl", 1, event.Observed, 100)},
 	} {
 		if p, _ := parse(t, encode(t, events...)); p.DefaultSampleType != want {
