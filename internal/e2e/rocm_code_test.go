@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,11 +19,23 @@ func (e event) holds(address uint64) bool {
 	return err == nil && e.Bytes != nil && address-start < *e.Bytes
 }
 
+// awaitCodeChanges waits for the capture, since HIP may leave an unload to a thread of its own.
+func awaitCodeChanges(t *testing.T, tr *trace, name string, count int) {
+	t.Helper()
+	pollUntil(t, fmt.Sprintf("the capture has %d of %s", count, name), func() bool {
+		return len(eventsSoFar(t, tr.path(captureFile)).of("code_object").where(func(e event) bool { return e.Name == name })) >= count
+	})
+}
+
 // The job runs code from a file and from a buffer that was wiped before the attach. It then loads and
 // unloads two more at one address, each within a few milliseconds.
 func TestKernelsAreNamedWhereverTheirCodeCameFromOnEveryROCm(t *testing.T) {
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
-		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.Modules, Steps: 3})
+		const steps = 3
+		job, tr := rocmSetup{job: rocm.Options{ROCm: version, Workload: rocm.Modules, Steps: steps}}.attach(t)
+		must(t, job.Run())
+		awaitCodeChanges(t, tr, "unload", 2*steps)
+		r := finishROCmTrace(t, job, tr)
 		r.packets(t)
 		checkHIPLaunches(t, r.truth.Of(testbed.KindKernel), r.events.of("kernel"))
 
@@ -35,16 +48,43 @@ func TestKernelsAreNamedWhereverTheirCodeCameFromOnEveryROCm(t *testing.T) {
 		}
 
 		loads := pairCalls(t, r.truth.Of(rocm.KindModuleLoad), changes["load"])
-		unloads := pairCalls(t, r.truth.Of(rocm.KindModuleUnload), changes["unload"])
+		unloads := r.truth.Of(rocm.KindModuleUnload)
 		m := &mismatches{t: t}
+		if len(changes["unload"]) != len(unloads) {
+			t.Fatalf("%d unloads have the events %+v", len(unloads), changes["unload"])
+		}
 		for i, load := range loads {
-			checkSymbolsOfLoad(m, r, load, unloads[i].call)
-			m.expect(unloads[i], "address", unloads[i].event.Address, load.event.Address)
-			m.expect(unloads[i], "code_object", unloads[i].event.CodeObject, load.event.CodeObject)
+			checkSymbolsOfLoad(m, r, load, unloads[i])
+			m.expect(load, "its unload's being too early", changes["unload"][i].Time < unloads[i].Before.Unix()-clockSlack, false)
 		}
 		if symbols := r.events.of("kernel_symbol"); len(symbols) != 2*len(loads) {
 			t.Errorf("%d loads have %d symbols", len(loads), len(symbols))
 		}
+	})
+}
+
+func TestCodeThatStaysLoadedIsDescribedInFullOnEveryROCm(t *testing.T) {
+	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
+		module, err := rocm.Module("lasting")
+		must(t, err)
+		job, tr := rocmSetup{job: rocm.Options{ROCm: version, Command: []string{rocmProgram(t, version, "rocm_lasting_module"), module}}}.attach(t)
+		must(t, job.Go())
+		awaitCodeChanges(t, tr, "load", 1)
+		must(t, job.Send("unload"))
+		must(t, job.Done())
+		awaitCodeChanges(t, tr, "unload", 1)
+		r := finishROCmTrace(t, job, tr)
+		r.packets(t)
+
+		changes := groupedBy(r.events.of("code_object"), func(e event) string { return e.Name })
+		load, unload := pairCalls(t, r.truth.Of(rocm.KindModuleLoad), changes["load"])[0], changes["unload"][0]
+		m := &mismatches{t: t}
+		m.expect(load, "code_object", load.event.CodeObject, fmt.Sprintf("memory://%d#offset=%#x&size=%d", job.PID, load.call.Source, load.call.Bytes))
+		m.expect(load, "its holding a kernel", load.event.holds(r.truth.Kernels()[0].KernelObject), true)
+		checkSymbolsOfLoad(m, r, load, r.truth.Of(rocm.KindModuleUnload)[0])
+		m.expect(load, "the unload's code_object", unload.CodeObject, load.event.CodeObject)
+		m.expect(load, "the unload's address", unload.Address, load.event.Address)
+		m.expect(load, "the unload's bytes", unload.Bytes, load.event.Bytes)
 	})
 }
 

@@ -19,6 +19,22 @@ func TestEachOfROCrsMemoryCallsIsOneEventOnEveryROCm(t *testing.T) {
 	})
 }
 
+func TestRareAndFailingMemoryCallsAreOneEventOnEveryROCm(t *testing.T) {
+	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
+		r := traceROCm(t, rocm.Options{ROCm: version, Command: []string{rocmProgram(t, version, "rocm_rare_memory")}})
+		m := &mismatches{t: t}
+		for _, c := range pairCalls(t, r.truth.Calls, r.events.of("alloc", "free", "access", "copy")) {
+			succeeded := c.call.Address != 0
+			m.expect(c, "kind", c.event.Kind, c.call.Kind)
+			m.expect(c, "name", c.event.Name, c.call.API)
+			m.expect(c, "address", c.event.Address, onlyIf(succeeded, hexOf(c.call.Address)))
+			m.expect(c, "bytes", c.event.Bytes, c.call.Bytes)
+			m.expect(c, "gpu", c.event.GPU, rocm.GPUs[c.call.GPU].PCI())
+			m.expect(c, "its having a status", c.event.Status != nil, !succeeded)
+		}
+	})
+}
+
 // placesOfAllocations relies on each step allocating twice on the host, and then once on each GPU.
 func placesOfAllocations(r rocmTrace, step int) map[uint64]string {
 	places := map[uint64]string{}

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -55,6 +56,12 @@ func (s rocmSetup) trace(t *testing.T, arguments ...string) rocmTrace {
 	t.Helper()
 	job, tr := s.attach(t, arguments...)
 	must(t, job.Run())
+	return finishROCmTrace(t, job, tr)
+}
+
+// finishROCmTrace stops a trace that must have lost nothing.
+func finishROCmTrace(t *testing.T, job *rocm.Job, tr *trace) rocmTrace {
+	t.Helper()
 	r := withROCmTruth(t, job, tr, tr.stop())
 	if lost := r.events.of("lost"); len(lost) > 0 {
 		t.Fatalf("the trace is incomplete: %s", lost[0].Message)
@@ -72,7 +79,23 @@ func withROCmTruth(t *testing.T, job *rocm.Job, tr *trace, all events) rocmTrace
 	truth, err := job.TruthAfterGate()
 	must(t, err)
 	truth.Packets = withoutROCrsOwn(truth.Packets)
+	remarks := remarksIn(all)
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Logf("gtrace remarks %.300q", remarks[:min(len(remarks), 5)])
+		}
+	})
 	return rocmTrace{job, tr, all, truth}
+}
+
+// rocmProgram builds a job from a file in this package's testdata.
+func rocmProgram(t *testing.T, version rocm.ROCm, name string) string {
+	t.Helper()
+	source, err := filepath.Abs(filepath.Join("testdata", name+".cc"))
+	must(t, err)
+	program, err := version.Build(rocm.Program{Name: name, Sources: []string{source}})
+	must(t, err)
+	return program
 }
 
 // withoutROCrsOwn drops the queues on which ROCr copies and flushes, which no exported function rings.
@@ -176,8 +199,7 @@ func (r rocmTrace) packets(t *testing.T) []ranPacket {
 	t.Helper()
 	pairs, missing := pairPackets(t, r.truth.Packets, r.events)
 	if len(missing) > 0 {
-		t.Fatalf("%d of %d packets have no event, such as %s; gtrace remarks %q",
-			len(missing), len(r.truth.Packets), ranPacket{packet: missing[0]}, remarksIn(r.events))
+		t.Fatalf("%d of %d packets have no event, such as %s", len(missing), len(r.truth.Packets), ranPacket{packet: missing[0]})
 	}
 	if len(pairs) == 0 {
 		t.Fatal("the job ran nothing")
