@@ -56,41 +56,62 @@ func (f *firmware) weigh(before, s *slot) {
 
 // estimate returns the span of the kernel at a queue's head from the progress of the read index. The
 // guess depends on the firmware. Its error does not: it reaches as far as either kind allows.
-func (d *Decoder) estimate(q *queue, s *slot) event.Span {
-	ceiling := s.endedBy
-	if c := s.signal; c != nil && c.doneBy != 0 && (ceiling == 0 || c.doneBy < ceiling) {
-		ceiling = c.doneBy
+func (d *Decoder) estimate(q *queue) event.Span {
+	s, next := &q.pending()[0], &slot{}
+	if len(q.pending()) > 1 && q.pending()[1].ordered {
+		next = &q.pending()[1]
 	}
+	nextSpan, nextIsTimed := next.signal.span(next.floor)
 	atStart := d.firmware.atStart > d.firmware.atEnd
+
+	ceiling := s.endedBy
+	if s.signal != nil {
+		ceiling = earlier(ceiling, s.signal.doneBy)
+	}
+	if nextIsTimed {
+		ceiling = earlier(ceiling, nextSpan.End()+clockError)
+	}
 	if ceiling == 0 {
 		if s.takenBy == 0 || atStart {
 			return event.Span{}
 		}
 		ceiling = d.process.Now()
 	}
-	floor := s.floor
+	floor, start := s.floor, s.rung
 	if s.ordered {
-		floor = max(floor, q.previous.takenAfter)
+		floor, start = max(floor, q.previous.takenAfter), max(start, q.busyUntil)
 	}
 	floor = min(floor, ceiling)
 
-	start, end := max(s.rung, q.previous.taken), s.taken
-	if s.takenBy == 0 { // only its signal has been seen
+	end := s.taken
+	switch {
+	case s.takenBy == 0: // only its signal has been seen
 		end = start + (ceiling-start)/2
-		s.taken = end
-	} else if atStart {
-		start, end = s.taken, s.taken+(ceiling-s.taken)/2
-		// The next packet marks its end only if it was there to wait for it.
-		const short = int64(time.Millisecond)
-		if next := q.pending()[1:]; len(next) > 0 && next[0].takenBy != 0 && next[0].rung <= max(next[0].takenAfter, s.taken) {
-			end = next[0].taken
-		} else if ceiling-floor > short {
-			return event.Span{Timing: event.Bound, Start: floor, Duration: ceiling - floor, Batch: d.process.NewBatch()}
-		}
+	case !atStart:
+		start = max(start, q.previous.taken)
+	case next.takenBy != 0 && next.rung <= max(next.takenAfter, s.taken): // it was there to wait for this one
+		start, end = max(start, s.taken), next.taken
+	case ceiling-floor > int64(time.Millisecond):
+		return event.Span{Timing: event.Bound, Start: floor, Duration: ceiling - floor, Batch: d.process.NewBatch()}
+	default:
+		start = max(start, s.taken)
+		end = start + (ceiling-start)/2
 	}
-	start = min(max(start, floor), ceiling)
-	end = min(max(end, start), ceiling)
+	latest := ceiling
+	if nextIsTimed {
+		latest = max(floor, min(ceiling, nextSpan.Start))
+	}
+	start = min(max(start, floor), latest)
+	end = min(max(end, start), latest)
 	return event.Span{Timing: event.Observed, Start: start, Duration: end - start, Error: max(end-floor, ceiling-start)}
+}
+
+// earlier takes two times of which either may be 0 for "not known".
+func earlier(a, b int64) int64 {
+	if a == 0 || b != 0 && b < a {
+		return b
+	}
+	return a
 }
 
 func (d *Decoder) noteEstimate(s *slot) {

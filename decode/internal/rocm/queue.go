@@ -36,6 +36,8 @@ type queue struct {
 	base  uint64
 	// previous is the slot before them.
 	previous slot
+	// busyUntil is the end of the last span that was more than a bound.
+	busyUntil int64
 	// read is the read index, and stillAt the latest time at which it is known to have been no higher.
 	read    uint64
 	stillAt int64
@@ -156,9 +158,13 @@ func (d *Decoder) reach(q *queue, index uint64) *slot {
 
 // drain emits the packets at the queue's head of which no more will be learnt.
 func (d *Decoder) drain(q *queue) {
-	n := 0
-	for pending := q.pending(); n < len(pending) && pending[n].settled(d.process.Now()); {
+	n, pending := 0, q.pending()
+	for n < len(pending) && pending[n].settled(d.process.Now()) {
 		n++
+	}
+	// The times of the next packet improve on a kernel's estimate.
+	if n > 0 && n < len(pending) && pending[n-1].signal == nil && pending[n].signal != nil && pending[n].takenBy != 0 {
+		n--
 	}
 	d.release(q, n)
 	for d.held > maxHeld {
@@ -212,10 +218,12 @@ func (d *Decoder) emit(q *queue, s *slot) {
 	}
 	if span, ok := s.signal.span(s.floor); ok {
 		e.Span = span
-		s.taken = span.End()
 	} else if s.kernel {
-		e.Span = d.estimate(q, s)
+		e.Span = d.estimate(q)
 		d.noteEstimate(s)
+	}
+	if e.Span.Timing >= event.Observed {
+		q.busyUntil = e.Span.End()
 	}
 	d.process.Emit(e)
 }

@@ -8,8 +8,12 @@ import (
 	"github.com/gtrace/gtrace/internal/record"
 )
 
-// clockSlack is more than a GPU's times can be off once they are on the host's clock.
-const clockSlack = int64(time.Millisecond)
+const (
+	// clockError allows for the driver being interrupted between its readings of the two clocks.
+	clockError = int64(20 * time.Microsecond)
+	// Times that are further out than clockSlack are those of other work.
+	clockSlack = int64(time.Millisecond)
+)
 
 // A completion is one use of a completion signal, by a packet or a copy.
 type completion struct {
