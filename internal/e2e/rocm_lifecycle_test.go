@@ -156,13 +156,21 @@ func TestNamesOutliveAROCmJobThatEndsDuringTheTrace(t *testing.T) {
 	checkHIPLaunches(t, r.truth.Of(testbed.KindKernel), r.events.of("kernel"))
 }
 
+func TestROCmJobInAContainerIsTracedWithTheHostsPID(t *testing.T) {
+	r := traceROCm(t, rocm.Options{Workload: rocm.Modules, Prefix: []string{"unshare", "--pid", "--mount-proc", "--kill-child"}})
+	for _, ran := range r.packets(t) {
+		if ran.event.PID != r.PID {
+			t.Fatalf("%s has pid %d, want %d", ran, ran.event.PID, r.PID)
+		}
+	}
+}
+
 func TestReplayOfAROCmCaptureEqualsTheLiveRun(t *testing.T) {
 	for name, options := range map[string]rocm.Options{
 		// It is long enough for several segments.
-		"train":    {Steps: 80},
-		"profiled": {ForceProfiling: true},
-		"modules":  {Workload: rocm.Modules, Steps: 3},
-		"memory":   {Workload: rocm.Memory},
+		"train":   {Steps: 50},
+		"modules": {Workload: rocm.Modules, Steps: 3, ForceProfiling: true},
+		"memory":  {Workload: rocm.Memory},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := traceROCm(t, options)

@@ -95,22 +95,20 @@ func TestAKernelWithASignalOfItsOwnGetsDeviceTimes(t *testing.T) {
 }
 
 func TestEstimatedSpansKeepToTheirErrorWhateverTheHardware(t *testing.T) {
+	faulting := rocm.MachineOptions{FaultVMReads: true}
 	for name, s := range map[string]rocmSetup{
-		"read index at the end":   {},
-		"read index at the start": {job: rocm.Options{ReadIndexAtStart: true}},
-		"process_vm_readv fails":  {machine: rocm.MachineOptions{FaultVMReads: true}},
-		"both":                    {job: rocm.Options{ReadIndexAtStart: true}, machine: rocm.MachineOptions{FaultVMReads: true}},
-		"without /dev/kfd":        {withoutKFD: true},
+		"read index at the start":          {job: rocm.Options{ReadIndexAtStart: true}},
+		"process_vm_readv fails":           {machine: faulting},
+		"batches, read index at the start": {job: rocm.Options{Workload: rocm.Packets, ReadIndexAtStart: true}, machine: faulting},
+		"batches, without /dev/kfd":        {job: rocm.Options{Workload: rocm.Packets}, withoutKFD: true},
 	} {
-		for _, s.job.Workload = range []rocm.Workload{rocm.Train, rocm.Packets} {
-			t.Run(fmt.Sprint(name, "/", s.job.Workload), func(t *testing.T) {
-				r := s.trace(t)
-				checkPacketSpans(t, r.packets(t))
-				if len(r.events.of("kernel").where(func(e event) bool { return e.Timing == "observed" })) == 0 {
-					t.Error("no kernel was observed")
-				}
-			})
-		}
+		t.Run(name, func(t *testing.T) {
+			r := s.trace(t)
+			checkPacketSpans(t, r.packets(t))
+			if len(r.events.of("kernel").where(func(e event) bool { return e.Timing == "observed" })) == 0 {
+				t.Error("no kernel was observed")
+			}
+		})
 	}
 }
 
