@@ -52,9 +52,9 @@ type rocmTrace struct {
 }
 
 // trace traces the job's steps. The job is left waiting to Quit.
-func (s rocmSetup) trace(t *testing.T, arguments ...string) rocmTrace {
+func (s rocmSetup) trace(t *testing.T) rocmTrace {
 	t.Helper()
-	job, tr := s.attach(t, arguments...)
+	job, tr := s.attach(t)
 	must(t, job.Run())
 	return finishROCmTrace(t, job, tr)
 }
@@ -69,9 +69,9 @@ func finishROCmTrace(t *testing.T, job *rocm.Job, tr *trace) rocmTrace {
 	return r
 }
 
-func traceROCm(t *testing.T, options rocm.Options, arguments ...string) rocmTrace {
+func traceROCm(t *testing.T, options rocm.Options) rocmTrace {
 	t.Helper()
-	return rocmSetup{job: options}.trace(t, arguments...)
+	return rocmSetup{job: options}.trace(t)
 }
 
 func withROCmTruth(t *testing.T, job *rocm.Job, tr *trace, all events) rocmTrace {

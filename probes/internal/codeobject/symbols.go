@@ -10,7 +10,7 @@ import (
 	"unique"
 )
 
-// These are over ten times what the largest objects of PyTorch and its libraries have.
+// These bound one object, and leave room for over 100,000 kernels with long template names.
 const (
 	maxSymbols   = 1 << 20
 	maxNameBytes = 128 << 20
