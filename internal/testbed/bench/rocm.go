@@ -15,7 +15,7 @@ func (s suite) traceOn(machine *rocm.Machine, pid int) trace {
 }
 
 func (s suite) dispatch() {
-	c := s.compareOnROCm(rocm.DispatchLoop, "a dispatch through ROCr")
+	c := s.compareOnROCm(rocm.DispatchLoop, "an HSA dispatch")
 	s.overFloor("  over the floor", c, 2)
 	c = s.compareOnROCm(rocm.LaunchLoop, "hipLaunchKernel")
 	s.figure("  over the floor", "%.2fx (median round %.2fx)", c.added/c.floor, c.medianRatio)
@@ -39,7 +39,7 @@ func (s suite) compareOnROCm(loop testbed.Loop, name string) comparison {
 	if got.kernels != calls*rounds {
 		s.target("kernels kept of "+name, fmt.Sprintf("%d of %d, %d records lost", got.kernels, calls*rounds, got.lost), "all", false)
 	}
-	s.figure("added to "+name+" "+version.Version, "%.0f ns to %.0f, in %.1f hits; the floor is %.0f ns",
-		c.added, untraced, float64(got.hits)/(calls*rounds), c.floor)
+	s.figure("added to "+name+" in ROCm "+version.Version, "%.0f ns, in %.1f hits; untraced %.0f ns, floor %.0f ns",
+		c.added, float64(got.hits)/(calls*rounds), untraced, c.floor)
 	return c
 }
