@@ -33,11 +33,8 @@ func Open(pid int) (*Device, error) {
 	if errors.Is(err, fs.ErrNotExist) && pid != 0 {
 		fd, err = openUnder(fmt.Sprintf("/proc/%d/root", pid))
 	}
-	switch {
-	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("open %s: %w: run gtrace as root, and in a container with --device %[1]s", devicePath, err)
-	case err != nil:
-		return nil, fmt.Errorf("open %s: %w: run gtrace on the host, or in a container with --device %[1]s", devicePath, err)
+	if err != nil {
+		return nil, fmt.Errorf("open %s: %w", devicePath, err)
 	}
 	return &Device{fd: fd}, nil
 }

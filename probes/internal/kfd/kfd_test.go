@@ -5,7 +5,6 @@ package kfd
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,7 +22,11 @@ func write(t *testing.T, path, text string) {
 
 func TestTopologyListsGPUsInNodeOrder(t *testing.T) {
 	sysfs := t.TempDir()
-	if _, err := Topology(sysfs); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := Topology(sysfs); fmt.Sprint(err) != sysfs+" is no sysfs" {
+		t.Errorf("an empty folder: %v", err)
+	}
+	write(t, sysfs+"/devices/system/cpu/online", "0\n")
+	if _, err := Topology(sysfs); fmt.Sprint(err) != sysfs+" has no KFD topology" {
 		t.Errorf("without the driver: %v", err)
 	}
 	for node, files := range map[string][2]string{

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/gtrace/gtrace/internal/record"
 )
@@ -23,13 +24,14 @@ type GPU struct {
 	Address record.PCI
 }
 
-// Topology returns the GPUs that gtrace may use, in the order of their nodes. The error wraps
-// fs.ErrNotExist on a machine without the driver.
+// Topology returns the GPUs that gtrace may use, in the order of their nodes.
 func Topology(sysfs string) ([]GPU, error) {
 	folder := filepath.Join(sysfs, "devices/virtual/kfd/kfd/topology/nodes")
 	entries, err := os.ReadDir(folder)
-	if err != nil {
-		return nil, fmt.Errorf("list AMD's GPUs: %w: load the amdgpu driver, or name the host's /sys with --sysfs", err)
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
+		return nil, noTopology(sysfs)
+	} else if err != nil {
+		return nil, err
 	}
 	var nodes []int
 	for _, entry := range entries {
@@ -50,6 +52,13 @@ func Topology(sysfs string) ([]GPU, error) {
 		}
 	}
 	return gpus, nil
+}
+
+func noTopology(sysfs string) error {
+	if _, err := os.Stat(filepath.Join(sysfs, "devices")); err != nil {
+		return fmt.Errorf("%s is no sysfs", sysfs)
+	}
+	return fmt.Errorf("%s has no KFD topology", sysfs)
 }
 
 // readNode returns the zero GPU for a node that is a CPU.
