@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"strings"
 
@@ -68,6 +67,8 @@ func (a *app) exportCommand() *cobra.Command {
 
 func (a *app) export(ctx context.Context, in inputs, cut input.Cut, set *output.Set) ([]output.Result, error) {
 	defer set.Abort()
+	var ranks input.RanksSeen
+	in.beforeCut = ranks.Add
 	anyCall := false
 	err := a.read(ctx, in, cut, func(e *event.Event) bool {
 		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
@@ -77,7 +78,7 @@ func (a *app) export(ctx context.Context, in inputs, cut input.Cut, set *output.
 		return nil, err
 	}
 	if !anyCall && !cut.IsWhole() {
-		return nil, errors.New("no event is within --ranks, --from and --to: gtrace report shows the ranks and the length")
+		return nil, cut.WhyEmpty(ranks)
 	}
 	return set.Commit()
 }
@@ -88,10 +89,12 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 		a.Log.Info().Msgf("Wrote %s", path)
 	}
 	for _, file := range files {
-		switch file.Format {
-		case export.Perfetto:
+		switch {
+		case file.WhyEmpty != "":
+			a.Log.Warn().Msgf("%s is empty: %s", file.Path, file.WhyEmpty)
+		case file.Format == export.Perfetto:
 			a.Log.Info().Msgf("Wrote the timeline: gtrace open %s", file.Path)
-		case export.Pprof:
+		case file.Format == export.Pprof:
 			a.Log.Info().Msgf("Wrote the profile:  go tool pprof %s", file.Path)
 		default:
 			a.Log.Info().Msgf("Wrote %s", file.Path)

@@ -14,6 +14,8 @@ import (
 type inputs struct {
 	paths      []string
 	skipDamage bool
+	// beforeCut, if set, is shown every event, within the cut or not.
+	beforeCut func(*event.Event)
 }
 
 func (in *inputs) addTo(command *cobra.Command) {
@@ -53,5 +55,10 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 		return usageError{err}
 	}
 	defer a.ShowProgress("Reading", events.Progress)()
-	return events.Each(ctx, func(e *event.Event) bool { return !keep(e) || visit(e) })
+	return events.Each(ctx, func(e *event.Event) bool {
+		if in.beforeCut != nil {
+			in.beforeCut(e)
+		}
+		return !keep(e) || visit(e)
+	})
 }

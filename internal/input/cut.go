@@ -128,3 +128,40 @@ func (c Cut) Filter(start int64) (keep func(*event.Event) bool, err error) {
 		return e.Time <= to && end >= from
 	}, nil
 }
+
+// RanksSeen is the lowest and the highest world rank among some events.
+type RanksSeen struct {
+	any       bool
+	low, high int
+}
+
+// Add looks at an event.
+func (r *RanksSeen) Add(e *event.Event) {
+	if e.Process == nil || !e.Process.WorldRank.OK {
+		return
+	}
+	rank := e.Process.WorldRank.Value
+	if !r.any {
+		*r = RanksSeen{true, rank, rank}
+	}
+	r.low, r.high = min(r.low, rank), max(r.high, rank)
+}
+
+// WhyEmpty explains a Cut that kept nothing of a trace with these ranks.
+func (c Cut) WhyEmpty(seen RanksSeen) error {
+	switch {
+	case c.Ranks == nil:
+		return errors.New("no event is within --from and --to: gtrace report shows the length of the trace")
+	case !seen.any:
+		return errors.New("no event is within --ranks, since no process of the trace has a world rank " +
+			"(from RANK, SLURM_PROCID, OMPI_COMM_WORLD_RANK or a communicator): leave --ranks out")
+	}
+	ranks := fmt.Sprintf("the world ranks run from %d to %d", seen.low, seen.high)
+	if seen.low == seen.high {
+		ranks = fmt.Sprintf("the only world rank is %d", seen.low)
+	}
+	if c.From.set || c.To.set {
+		return fmt.Errorf("no event is within --ranks, --from and --to: gtrace report shows the length of the trace, and %s", ranks)
+	}
+	return fmt.Errorf("no event is within --ranks: %s", ranks)
+}

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -58,6 +59,24 @@ func TestCutKeepsWhatOverlapsIt(t *testing.T) {
 	} {
 		if got := keep(&c.event); got != c.want {
 			t.Errorf("%s: kept is %v", name, got)
+		}
+	}
+}
+
+func TestAnEmptyCutSaysWhichRanksThereAre(t *testing.T) {
+	cut := Cut{Ranks: Ranks{{0, 0}}}
+	var seen RanksSeen
+	for _, c := range []struct {
+		rank event.Optional[int]
+		want string
+	}{
+		{event.Optional[int]{}, "no process of the trace has a world rank"},
+		{event.Some(7), "only world rank is 7"},
+		{event.Some(4), "from 4 to 7"},
+	} {
+		seen.Add(&event.Event{Process: &event.Process{WorldRank: c.rank}})
+		if err := cut.WhyEmpty(seen); !strings.Contains(err.Error(), c.want) {
+			t.Error(err)
 		}
 	}
 }

@@ -22,21 +22,7 @@ const logPreamble = 1 << 20
 // A folder's are found by their content, at any depth, and one that has none stands for its logs of
 // AMD's driver. The name - stands for standard input.
 func Find(names []string) ([]string, error) {
-	var paths []string
-	var sizes []int64
-	byIdentity := map[string]int{}
-	add := func(path string, info os.FileInfo) {
-		// A capture starts with its times and a checksum, so two that start alike are copies.
-		identity, _ := filepath.Abs(path) // it fails only where the file could not have been found
-		if start := firstBytes(path); capture.HasMagic(start) {
-			identity = string(start)
-		}
-		if i, seen := byIdentity[identity]; !seen {
-			byIdentity[identity], paths, sizes = len(paths), append(paths, path), append(sizes, info.Size())
-		} else if info.Size() > sizes[i] {
-			paths[i], sizes[i] = path, info.Size()
-		}
-	}
+	found := distinct{byStart: map[string][]int{}}
 	for _, name := range names {
 		if name == "-" {
 			name = "/dev/stdin"
@@ -46,12 +32,12 @@ func Find(names []string) ([]string, error) {
 			return nil, fmt.Errorf("cannot read %s: %w: name a capture, or a folder of them", name, cause(err))
 		}
 		if !info.IsDir() {
-			add(name, info)
-		} else if err := findInFolder(name, add); err != nil {
+			found.add(name, info)
+		} else if err := findInFolder(name, found.add); err != nil {
 			return nil, err
 		}
 	}
-	return paths, nil
+	return found.paths, nil
 }
 
 func findInFolder(folder string, add func(string, os.FileInfo)) error {
@@ -102,6 +88,17 @@ func IsPerfetto(path string) bool {
 	start := firstBytes(path)
 	return bytes.HasPrefix(start, []byte{0x0a}) && !isLog(path) ||
 		bytes.HasPrefix(start, []byte{0x1f, 0x8b}) && strings.Contains(filepath.Base(path), "trace.")
+}
+
+// packer names the program that compressed a file, or returns "".
+func packer(path string) string {
+	start := firstBytes(path)
+	for magic, name := range map[string]string{"\x1f\x8b": "gzip", "\x28\xb5\x2f\xfd": "zstd", "\xfd7zXZ": "xz", "BZh": "bzip2"} {
+		if bytes.HasPrefix(start, []byte(magic)) {
+			return name
+		}
+	}
+	return ""
 }
 
 // firstBytes reads only a regular file: from a pipe, they would be gone for good.

@@ -57,3 +57,19 @@ func TestLogsAreFoundByContentAndNeverMixedWithCaptures(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestCopiesOfALogCountOnce(t *testing.T) {
+	folder, start := t.TempDir(), strings.Repeat("9 1 -2 b26e 1\n", 2000)
+	early, whole := put(t, folder, "a", start), put(t, folder, "b", start+"9 2 -2 b26e 1\n")
+	same, other := put(t, folder, "c", start+"9 2 -2 b26e 1\n"), put(t, folder, "d", start+"9 2 -3 b26e 1\n")
+	if paths, err := Find([]string{early, whole, same, other}); !slices.Equal(paths, []string{whole, other}) {
+		t.Errorf("found %q: %v", paths, err)
+	}
+}
+
+func TestACompressedFileIsCalledSo(t *testing.T) {
+	_, err := Open([]string{put(t, t.TempDir(), "log.gz", "\x1f\x8b\x08\x00")})
+	if err == nil || !strings.Contains(err.Error(), "is compressed") || !strings.Contains(err.Error(), "gzip -d") {
+		t.Error(err)
+	}
+}

@@ -39,6 +39,9 @@ func Open(paths []string) (*Stream, error) {
 		if err := s.open(path); err != nil {
 			s.Close()
 			if errors.Is(err, capture.ErrNotCapture) {
+				if name := packer(path); name != "" {
+					return nil, fmt.Errorf("%s is compressed: if it is a capture or a log, unpack it with %s -d", path, name)
+				}
 				return nil, fmt.Errorf("%s is %w: name the .gtrace file that the trace left, or a log that has events", path, err)
 			}
 			return nil, fmt.Errorf("cannot read %s: %w", path, cause(err))

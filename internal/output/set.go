@@ -16,6 +16,8 @@ type Set struct {
 	// Failed, if set, is called when an output fails or its reader goes away.
 	Failed func()
 	sinks  []*sink
+	// noDriver is set once a note has said that the events of AMD's driver could not be read.
+	noDriver bool
 }
 
 type sink struct {
@@ -30,6 +32,8 @@ type Result struct {
 	Spec
 	// Slices is how many a Perfetto trace has.
 	Slices int
+	// WhyEmpty is set for a profile or a log that holds nothing.
+	WhyEmpty string
 }
 
 // Open creates every output, or none. No existing file changes before Commit.
@@ -63,6 +67,9 @@ func (s *sink) live() bool {
 
 // Write gives an event to every output that still works, and reports whether any does.
 func (set *Set) Write(e *event.Event) (working bool) {
+	if e.Kind == event.KindNote && (e.Name == "no_kfd" || e.Name == "no_kfd_events") {
+		set.noDriver = true
+	}
 	for _, s := range set.sinks {
 		if s.err == nil {
 			set.check(s, s.writer.Write(e))
@@ -98,7 +105,7 @@ func (set *Set) Commit() (files []Result, failure error) {
 			s.err = s.file.Commit()
 		}
 		if s.err == nil && !s.file.IsStream() {
-			result := Result{Spec: s.Spec}
+			result := Result{Spec: s.Spec, WhyEmpty: set.whyEmpty(s)}
 			if counter, ok := s.writer.(interface{ Slices() int }); ok {
 				result.Slices = counter.Slices()
 			}
@@ -108,6 +115,19 @@ func (set *Set) Commit() (files []Result, failure error) {
 		}
 	}
 	return files, failure
+}
+
+func (set *Set) whyEmpty(s *sink) string {
+	switch w, ok := s.writer.(interface{ Empty() bool }); {
+	case !ok || !w.Empty():
+		return ""
+	case s.Format == export.Pprof:
+		return "a profile sums GPU calls, and there were none"
+	case set.noDriver:
+		return "AMD's driver was out of reach during the trace; gtrace report on the capture says why"
+	default:
+		return "there was no page fault, migration, eviction or unmap from AMD's driver"
+	}
 }
 
 // Abort removes the outputs that have not been committed.

@@ -105,6 +105,9 @@ func (w *Writer) addCall(e *event.Event) {
 	}
 }
 
+// Empty reports whether no event has given a sample.
+func (w *Writer) Empty() bool { return len(w.samples.profile.Sample) == 0 }
+
 // Close writes the profile, and leaves the underlying writer open.
 func (w *Writer) Close() error {
 	if w.closed {

@@ -78,6 +78,9 @@ func (w *Writer) writeDownTo(held int) error {
 	return nil
 }
 
+// Empty reports whether no event has given a line.
+func (w *Writer) Empty() bool { return w.serial == 0 }
+
 // Close writes what is held, and leaves the underlying writer open.
 func (w *Writer) Close() error {
 	if err := w.writeDownTo(0); err != nil {
