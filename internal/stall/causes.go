@@ -33,7 +33,8 @@ func (c *Causes) Add(e *event.Event) {
 	}
 	t := &(*c)[i]
 	t.Count++
-	t.Nanoseconds += e.Span.Duration
+	start, end := Extent(e)
+	t.Nanoseconds += end - start
 	t.Bytes += Bytes(e)
 }
 

@@ -1,16 +1,30 @@
-// Package stall says when and why AMD's kernel driver held up a GPU. The summary and the Perfetto
-// trace both use it, so that they agree.
+// Package stall says when and why an AMD GPU was held up. The summary and the Perfetto trace both
+// use it, so that they agree.
 package stall
 
 import "github.com/gtrace/gtrace/internal/event"
 
-// Is reports whether e held up its GPU for the length of its span. One whose end was not seen does
-// not count, since the driver may have dropped the end.
+// Is reports whether e held up its GPU for a known time, which Extent gives. One whose end was not
+// seen counts only if it may still have been going on when the trace ended.
 func Is(e *event.Event) bool {
-	if e.Kind != event.KindKFD || e.Span.Timing == event.Untimed || e.Unfinished {
+	if e.Kind != event.KindKFD || e.Unfinished && !e.HostDuration.OK || !e.Unfinished && e.Span.Timing == event.Untimed {
 		return false
 	}
 	return e.Name == event.Migrate || e.Name == event.PageFault || e.Name == event.QueueEviction
+}
+
+// Extent returns when a stall began and ended. An unfinished one lasts as long as the trace.
+func Extent(e *event.Event) (start, end int64) {
+	if e.Unfinished {
+		return e.Time, e.Time + e.HostDuration.Value
+	}
+	return e.Span.Start, e.Span.End()
+}
+
+// HoldsQueue reports whether e is the kernel or barrier at the head of its queue as the trace ends.
+// Its HostDuration is then the time since its launch, and not that of a call.
+func HoldsQueue(e *event.Event) bool {
+	return e.Unfinished && e.Packet != nil && e.Span.Timing == event.Observed
 }
 
 // Failed reports whether the driver gave an error for e.

@@ -3,6 +3,7 @@ package summary
 import (
 	"runtime"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -47,7 +48,7 @@ func storm() *Summary {
 		j.add(1, event.Event{Kind: event.KindBarrier, Packet: &event.Packet{}})
 		j.add(100, migration("cpu_fault", gpuA, event.Host, gpuA, step+500*ms, step+500*ms+ms/2))
 	}
-	failed, open := migration("prefetch", event.Host, gpuB, gpuB, 0, ms), driverSpan(event.QueueEviction, "userptr", gpuB, 0, 50*second)
+	failed, open := migration("prefetch", event.Host, gpuB, gpuB, 0, ms), driverSpan(event.QueueEviction, "userptr", gpuB, 0, 0)
 	failed.Driver.Error, open.Unfinished = event.Some[int64](-12), true
 	j.add(2, failed)
 	begun, ended := migration("gpu_fault", event.Host, gpuA, gpuA, 0, 0), migration("gpu_fault", event.Host, gpuA, gpuA, 0, 0)
@@ -164,4 +165,92 @@ func TestALongStormTakesNoMoreMemory(t *testing.T) {
 	if r := j.report(); r.Stalls[0].Stalled != 4*rounds || r.Stalls[0].AtLeast || r.Kernels[0].InStalls != 3*rounds {
 		t.Errorf("%+v, %+v", r.Stalls, r.Kernels)
 	}
+}
+
+// wantWords looks in the summary's text, wherever its lines break.
+func wantWords(t *testing.T, s *Summary, phrases ...string) {
+	t.Helper()
+	got := textOf(t, s, 100)
+	for _, phrase := range phrases {
+		if !strings.Contains(strings.Join(strings.Fields(got), " "), phrase) {
+			t.Errorf("no %q in:\n%s", phrase, got)
+		}
+	}
+}
+
+func TestWhatHoldsUpAQueueIsNamedAndIsNoBlockedCall(t *testing.T) {
+	for _, c := range []struct {
+		held     int64
+		shown    bool
+		findings int
+	}{{900 * ms, false, 0}, {2 * second, true, 0}, {11700 * ms, true, 1}} {
+		s := New()
+		stuck := dispatch("stuck(int*)", gpuA, span(event.Observed, c.held))
+		stuck.Unfinished, stuck.HostDuration, stuck.Packet.Queue = true, event.Some(c.held+second), 1
+		for rank := range 3 {
+			s.job(1+rank, event.Some(rank)).add(1, stuck)
+		}
+		r := s.report()
+		if len(r.Heads) != 3 || r.UnfinishedCalls != 0 || r.queueErrors.Spans != 0 || len(r.Findings) != c.findings ||
+			strings.Contains(textOf(t, s, 100), "at the head") != c.shown {
+			t.Fatalf("after %d ns: %s", c.held, jsonOf(t, s))
+		}
+		for _, f := range r.Findings {
+			const want = "`stuck` had been at the head of queue 1 of GPU " + gpuA + " in rank 0 for 11.7 s when tracing ended, and of 2 more queues in ranks 1-2"
+			if f.Kind != "unfinished" || f.Message != want || f.Blocked != nil || len(f.Ranks) != 3 {
+				t.Errorf("%+v", f)
+			}
+			wantWords(t, s, want)
+		}
+	}
+}
+
+func TestAnEvictionWithNoRestoreIsAStall(t *testing.T) {
+	j := New().job(1, event.Some(0))
+	j.add(1, migration("prefetch", event.Host, gpuA, gpuA, second, second+ms))
+	j.add(1, event.Event{
+		Kind: event.KindKFD, Name: event.QueueEviction, GPU: gpuA, Driver: &event.DriverEvent{Trigger: "ttm"},
+		Unfinished: true, HostDuration: event.Some[int64](2 * second),
+	})
+	const want = "evicted (ttm) for 2.00 s, no restore seen"
+	wantWords(t, j.Summary, want, "mostly by queue_eviction: ttm", "memory is full")
+	if r := j.report(); r.Stalls[0].Stalled != 2*second || len(r.Findings) != 1 || !strings.Contains(r.Findings[0].Message, want) {
+		t.Errorf("%s", jsonOf(t, j.Summary))
+	}
+}
+
+func TestAFewMoreStalledGPUsAreNamed(t *testing.T) {
+	s := New()
+	for rank := range 6 {
+		s.job(1+rank, event.Some(rank)).add(1, driverSpan(event.QueueEviction, "svm", gpuB, 0, int64(100-10*rank)*ms))
+	}
+	wantWords(t, s, "it also stalled rank 1 on GPU "+gpuB+" for 90.0 ms (queue_eviction: svm), rank 2", "and 2 more GPUs for over 5.0%")
+}
+
+func TestEstimatesShowNoMoreDigitsThanTheyHave(t *testing.T) {
+	for want, totals := range map[string]spanTotals{
+		"":          {},
+		"too short": {1, 0, ms},
+		"? ~200 ms": {4000, 174 * ms, 1500 * ms},
+		"~30 ms":    {60, 26300e3, 20 * ms},
+		"~170 ms":   {1, 174 * ms, ms},
+		"~1.2 s":    {1, 1234 * ms, ms},
+		"~4 min":    {1, 245 * second, ms},
+	} {
+		if got := totals.estimatedTotal(); got != want {
+			t.Errorf("%+v is %q, not %q", totals, got, want)
+		}
+	}
+}
+
+func TestOtherEventsLeaveOutGtracesOwn(t *testing.T) {
+	s := driverLog()
+	s.Add(&event.Event{Kind: event.KindCounter, Name: event.MigratedToGPU, Time: second})
+	wantWords(t, s, "but 100 other events")
+}
+
+func TestALongNoteKeepsItsEnd(t *testing.T) {
+	s, long := New(), strings.Repeat("word ", 100)
+	s.Add(&event.Event{Kind: event.KindNote, Message: long + "the end", Cure: long + "its end"})
+	wantWords(t, s, "the end. Cure:", "its end.")
 }

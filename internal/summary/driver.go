@@ -41,6 +41,7 @@ func (s *Summary) addDriverEvent(e *event.Event, p *process) {
 	switch {
 	case e.Unfinished:
 		t.Unfinished++
+		t.Nanoseconds += e.HostDuration.Value
 	case e.Driver != nil && e.Driver.StartUnseen:
 		t.StartUnseen++
 	default:

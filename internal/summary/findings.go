@@ -28,6 +28,7 @@ type finding struct {
 // findings returns what is wrong, worst first.
 func (r *report) findings() []finding {
 	findings := append([]finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
+	findings = append(findings, r.headFindings()...)
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
 			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})

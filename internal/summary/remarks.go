@@ -58,7 +58,8 @@ func (v *view) timingRemark() string {
 		observed = "Observed times (~) are estimates, made from the host."
 		if v.queueErrors.Spans > 0 {
 			observed = "Observed times (~) are estimates, made by watching the queues from the host: a kernel's ends may be off by " +
-				v.queueErrors.mean("") + " on average."
+				rounded(v.queueErrors.Nanoseconds/int64(v.queueErrors.Spans), 2) + " on average. " +
+				"Totals of kernels shorter than their error (?) say little, and can be several times too high."
 		}
 	}
 	return join(" ", bound, observed)
@@ -88,7 +89,7 @@ func (v *view) untimedRemark() string {
 	}
 	remark := strings.Join(parts, ", ") + " not seen to end"
 	switch {
-	case v.anyBlocked():
+	case v.anyBlocked() || len(v.headGroups(headShownAfter)) > 0:
 		return remark + "."
 	case untimed > v.ended && v.hasQueues:
 		return remark + ", which is most."
@@ -166,9 +167,9 @@ func (v *view) first(n int, remarks []string) []string {
 
 func withCure(message, cure string) string {
 	if cure != "" {
-		cure = "Cure: " + text.Truncate(cure, remarkWidth)
+		cure = "Cure: " + cure
 	}
-	return join(" ", sentence(text.Truncate(message, remarkWidth)), sentence(cure))
+	return join(" ", sentence(message), sentence(cure))
 }
 
 func sentence(s string) string {

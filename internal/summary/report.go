@@ -45,6 +45,7 @@ type report struct {
 
 	UnfinishedCalls uint64             `json:"unfinished_calls"`
 	Unfinished      []unfinishedReport `json:"unfinished"`
+	Heads           []headReport       `json:"queue_heads,omitempty"`
 
 	LostRecords uint64        `json:"lost_records"`
 	Lost        []causeReport `json:"lost"`
@@ -156,6 +157,7 @@ func (s *Summary) report() *report {
 	r.addStalls(s)
 	r.addProfiler(s)
 	r.addUnfinished(s)
+	r.addHeads(s)
 	r.addCauses(s, processes)
 	r.Findings = r.findings()
 	return r

@@ -22,6 +22,7 @@ type gpuStalls struct {
 	gpuKey
 	stalled stall.Union
 	causes  stall.Causes
+	open    stall.Open
 	// toGPU and toHost include migrations whose start was not seen, which have no span.
 	toGPU, toHost uint64
 	// recent is a ring, whose oldest entry is at next once it is full.
@@ -65,9 +66,10 @@ func (t *stalls) addStall(e *event.Event, p *process) {
 		t.unlisted++
 		return
 	}
-	start, end := e.Span.Start, e.Span.End()
+	start, end := stall.Extent(e)
 	g.stalled.Add(start, end)
 	g.causes.Add(e)
+	g.open.Add(e)
 	if start >= g.latestEnd {
 		return
 	}

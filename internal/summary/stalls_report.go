@@ -16,6 +16,9 @@ const (
 	largeStallShare = 0.05
 )
 
+// maxOtherGPUs is how many GPUs a finding describes after the worst.
+const maxOtherGPUs = 3
+
 type stallReport struct {
 	identity
 	GPU     string   `json:"gpu,omitempty"`
@@ -26,7 +29,11 @@ type stallReport struct {
 	ToGPU   uint64   `json:"bytes_to_gpu,omitzero"`
 	ToHost  uint64   `json:"bytes_to_host,omitzero"`
 
+	Unfinished      int64  `json:"unfinished_ns,omitzero"`
+	UnfinishedCause string `json:"unfinished_cause,omitempty"`
+
 	causes stall.Causes
+	open   stall.Open
 }
 
 func (r *report) addStalls(s *Summary) {
@@ -40,6 +47,7 @@ func (r *report) addStalls(s *Summary) {
 			identity: g.process.identity(), GPU: text.Valid(g.gpu), Stalled: g.stalled.Total(), AtLeast: !g.stalled.Exact(),
 			Share: share(event.Some(g.stalled.Total()), cmp.Or(g.process.traced.Value, r.Duration)),
 			Cause: text.Valid(g.causes[0].String()), ToGPU: g.toGPU, ToHost: g.toHost, causes: g.causes,
+			Unfinished: g.open.Nanoseconds, UnfinishedCause: text.Valid(g.open.Cause.String()), open: g.open,
 		})
 	}
 	slices.SortStableFunc(r.Stalls, func(a, b stallReport) int { return descending(a.Stalled, b.Stalled) })
@@ -64,8 +72,31 @@ func (s stallReport) String() string {
 	if s.ToHost > 0 {
 		toHost = text.Size(s.ToHost) + " to the host"
 	}
-	whom := join(" on ", s.identity.String(), cmp.Or(gpuNames(s.GPU), "a GPU"))
-	return join("; it migrated ", "the driver stalled "+whom+" for "+duration+", mostly by "+s.Cause, join(" and ", toGPU, toHost))
+	message := "the driver stalled " + s.whom() + " for " + duration + ", mostly by " + s.Cause
+	if s.open.Matters(s.Stalled) {
+		message += "; the GPU was " + text.Valid(s.open.String()) + " (the driver may have dropped it)"
+	}
+	return join("; it migrated ", message, join(" and ", toGPU, toHost))
+}
+
+func (s stallReport) whom() string {
+	return join(" on ", s.identity.String(), cmp.Or(gpuNames(s.GPU), "a GPU"))
+}
+
+// alsoStalled describes the first few briefly, and counts the rest.
+func alsoStalled(others []stallReport) string {
+	var parts []string
+	for _, s := range others[:min(len(others), maxOtherGPUs)] {
+		cause := s.Cause
+		if s.open.Matters(s.Stalled) {
+			cause = text.Valid(s.open.String())
+		}
+		parts = append(parts, s.whom()+" for "+text.Duration(s.Stalled)+" ("+cause+")")
+	}
+	if rest := len(others) - len(parts); rest > 0 {
+		parts = append(parts, "and "+text.Plural(uint64(rest), "more GPU")+" for over "+text.Percent(largeStallShare))
+	}
+	return join(", ", parts...)
 }
 
 func (s stallReport) cure() string {
@@ -91,10 +122,7 @@ func (r *report) stallFindings() []finding {
 	if len(large) == 0 {
 		return nil
 	}
-	f := finding{Kind: "stall", Message: large[0].String(), Cure: large[0].cure()}
-	if len(large) > 1 {
-		f.Message += "; " + text.Plural(uint64(len(large)-1), "more GPU") + " stalled for over " + text.Percent(largeStallShare)
-	}
+	f := finding{Kind: "stall", Message: join("; it also stalled ", large[0].String(), alsoStalled(large[1:])), Cure: large[0].cure()}
 	for _, s := range large {
 		f.add(s.identity)
 		if s.GPU != "" {
@@ -110,7 +138,7 @@ func (v *view) stallRemarks() []string {
 	if len(v.Stalls) == 0 {
 		return nil
 	}
-	remark := capitalized(sentence(text.Truncate(v.Stalls[0].String(), remarkWidth)))
+	remark := capitalized(sentence(v.Stalls[0].String()))
 	if large := v.stallFindings(); large != nil {
 		remark = withCure(capitalized(large[0].Message), large[0].Cure)
 	}
@@ -124,14 +152,13 @@ func (v *view) stallRemarks() []string {
 	if worst.InStalls == 0 {
 		return []string{remark}
 	}
-	name := text.Truncate(text.Terminal(kernelName(worst.Name)), stalledNameWidth)
-	return []string{remark, "Stalls overlapped " + name + " most: " + worst.timeInStalls() + "."}
+	return []string{remark, "Stalls overlapped " + nameInRemark(worst.Name) + " most: " + worst.timeInStalls() + "."}
 }
 
 // timeInStalls is an estimate where the kernel's own times are.
 func (k kernelReport) timeInStalls() string {
 	if k.InStalls > 0 && k.Observed.Spans > 0 {
-		return "~" + text.Duration(k.InStalls)
+		return "~" + rounded(k.InStalls, k.Observed.digits())
 	}
 	return unlessZero(k.InStalls, text.Duration)
 }

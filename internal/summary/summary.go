@@ -44,6 +44,7 @@ type Summary struct {
 
 	unfinished      []unfinishedCall
 	unfinishedCalls uint64
+	heads           []queueHead
 	// untimed, bound and timed count work by how well its end is known.
 	untimed      map[event.Kind]uint64
 	bound, timed uint64
@@ -107,7 +108,9 @@ func (s *Summary) Add(e *event.Event) {
 func (s *Summary) addCall(e *event.Event, p *process) {
 	p.calls++
 	p.hasQueues = p.hasQueues || e.Packet != nil
-	if e.Unfinished {
+	if stall.HoldsQueue(e) {
+		s.addHead(e, p)
+	} else if e.Unfinished {
 		s.addUnfinished(e, p)
 	}
 	if e.Captured {
@@ -150,10 +153,10 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 	default:
 		return
 	}
-	switch e.Span.Timing {
-	case event.Untimed:
+	switch {
+	case e.Span.Timing == event.Untimed || stall.HoldsQueue(e):
 		s.untimed[e.Kind]++
-	case event.Bound:
+	case e.Span.Timing == event.Bound:
 		s.bound++
 	default:
 		s.timed++
@@ -169,7 +172,7 @@ func (s *Summary) addKernel(e *event.Event, p *process) {
 	}
 	if e.Packet != nil {
 		t.queued = true
-		if e.Span.Timing == event.Observed {
+		if e.Span.Timing == event.Observed && !e.Unfinished {
 			s.queueErrors.Spans++
 			s.queueErrors.Nanoseconds += e.Span.Error
 		}

@@ -16,7 +16,7 @@ const (
 	minWidth, maxWidth = 40, 100
 	commNameWidth      = 14
 	stalledNameWidth   = 56
-	// remarkWidth keeps one endless message from filling the screen.
+	// remarkWidth keeps an endless name or list from filling the screen.
 	remarkWidth = 300
 )
 
@@ -70,7 +70,7 @@ func (v *view) render() {
 		v.labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
 	}
 	v.labelled("Timing", v.timingRemark())
-	v.labelled("Unfinished", append(v.unfinishedRemarks(), v.untimedRemark())...)
+	v.labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
 	v.labelled("Lost", v.lossRemarks()...)
 	v.labelled("Cost", v.costRemark())
 	v.labelled("Not seen", v.noteRemarks()...)
@@ -98,7 +98,7 @@ func (v *view) headline() {
 		}
 		return
 	case len(v.Driver)+len(v.Activities)+len(v.Samples) > 0:
-		v.paragraph(join(" ", "Traced no GPU calls, but", text.Plural(v.Events, "other event"), hosts, duration) + ".")
+		v.paragraph(join(" ", "Traced no GPU calls, but", text.Plural(v.otherEvents(), "other event"), hosts, duration) + ".")
 		return
 	case v.IdleProcesses > 0:
 		v.paragraph(join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
@@ -106,6 +106,20 @@ func (v *view) headline() {
 		v.paragraph("The trace holds no GPU calls.")
 	}
 	v.paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
+}
+
+// otherEvents counts what the tables hold, and so not gtrace's own counters and notes.
+func (v *view) otherEvents() (n uint64) {
+	for _, d := range v.Driver {
+		n += d.Count
+	}
+	for _, a := range v.Activities {
+		n += a.Calls
+	}
+	for _, s := range v.Samples {
+		n += s.Samples
+	}
+	return n
 }
 
 // top returns the rows to show, and a title that says if there are more.
@@ -130,7 +144,7 @@ func (v *view) collectiveTable() {
 			comm = c.Comm[:8] + " " + text.Truncate(text.Terminal(c.CommName), commNameWidth)
 		}
 		rows = append(rows, []string{
-			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(""), c.Observed.mean("~"),
+			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(), c.Observed.estimatedMean(),
 		})
 	}
 	v.table([]column{
@@ -143,12 +157,16 @@ func (v *view) kernelTable() {
 	kernels, title := top(v, "Kernels", v.Kernels)
 	var rows [][]string
 	for _, k := range kernels {
-		rows = append(rows, []string{kernelName(k.Name), text.Count(k.Calls), k.Device.total(""), k.Observed.total("~"), k.timeInStalls()})
+		rows = append(rows, []string{kernelName(k.Name), text.Count(k.Calls), k.Device.total(""), k.Observed.estimatedTotal(), k.timeInStalls()})
 	}
 	v.table([]column{{title, left}, {"launches", right}, {"GPU time", right}, {"observed", right}, {"in stalls", right}}, rows)
 }
 
 func kernelName(name string) string { return cmp.Or(text.ShortKernel(name), "(unnamed)") }
+
+func nameInRemark(kernel string) string {
+	return text.Truncate(text.Terminal(kernelName(kernel)), stalledNameWidth)
+}
 
 func (v *view) waitTable() {
 	waits, title := top(v, "Waiting", v.Waits)
@@ -195,9 +213,9 @@ func (t spanTotals) total(prefix string) string {
 	return prefix + text.Duration(t.Nanoseconds)
 }
 
-func (t spanTotals) mean(prefix string) string {
+func (t spanTotals) mean() string {
 	if t.Spans == 0 {
 		return ""
 	}
-	return prefix + text.Duration(t.Nanoseconds/int64(t.Spans))
+	return text.Duration(t.Nanoseconds / int64(t.Spans))
 }

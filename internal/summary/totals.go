@@ -22,6 +22,8 @@ type kernelTotals struct {
 type spanTotals struct {
 	Spans       uint64 `json:"spans"`
 	Nanoseconds int64  `json:"duration_ns"`
+	// Errors sums how far an end of each observed span may be off.
+	Errors int64 `json:"error_ns,omitzero"`
 }
 
 type waitTotals struct {
@@ -52,6 +54,7 @@ func (t *workTotals) addSpan(s event.Span) {
 	case event.Observed:
 		t.Observed.Spans++
 		t.Observed.Nanoseconds += s.Duration
+		t.Observed.Errors += s.Error
 	}
 }
 

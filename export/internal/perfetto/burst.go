@@ -30,6 +30,7 @@ type burst struct {
 	start, end int64
 	stalled    stall.Union
 	causes     stall.Causes
+	open       stall.Open
 }
 
 // addToBurst overwrites the encoder's arguments.
@@ -38,7 +39,7 @@ func (w *Writer) addToBurst(p *process, e *event.Event) {
 	if isNew {
 		*b = burst{owner: p, row: flatRow{name: gpuRowName(e.GPU, stalledTitle), parent: p.uuid}}
 	}
-	start, end := extent(e)
+	start, end := stall.Extent(e)
 	if !b.admits(start, end) {
 		w.drawBurst(b)
 	}
@@ -48,6 +49,7 @@ func (w *Writer) addToBurst(p *process, e *event.Event) {
 	b.start, b.end = min(b.start, start), max(b.end, end)
 	b.stalled.Add(start, end)
 	b.causes.Add(e)
+	b.open.Add(e)
 }
 
 // admits lets a burst bridge a middling pause only while stalls fill half of it, so that rare
@@ -73,12 +75,19 @@ func (w *Writer) drawBurst(b *burst) {
 	b.owner.slices++
 	b.row.draw(w.enc, &slice{start: b.start, end: b.end, label: []byte(text.Valid(b.label()))})
 	b.stalled.Reset()
-	b.causes = b.causes[:0]
+	b.causes, b.open = b.causes[:0], stall.Open{}
 }
 
 // label returns a name such as "9 page faults, 18.0 MiB migrated to GPU: stalled 4.00 ms". The UI
 // cuts it at the end, so the causes come longest first.
 func (b *burst) label() string {
+	var open string
+	if b.open.Matters(b.stalled.Total()) {
+		if len(b.causes) == 1 && b.causes[0].Count == 1 {
+			return b.open.String()
+		}
+		open = b.open.String() + "; in all "
+	}
 	var parts []string
 	for _, t := range b.causes {
 		switch {
@@ -92,7 +101,7 @@ func (b *burst) label() string {
 			parts = append(parts, text.Size(t.Bytes)+" migrated"+t.Where()+inBrackets(t.Trigger))
 		}
 	}
-	return strings.Join(parts, ", ") + ": stalled " + text.Duration(b.stalled.Total())
+	return open + strings.Join(parts, ", ") + ": stalled " + text.Duration(b.stalled.Total())
 }
 
 func inBrackets(s string) string {

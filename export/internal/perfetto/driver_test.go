@@ -83,3 +83,14 @@ func TestManyFaultsAtOnceKeepTheRowLow(t *testing.T) {
 		t.Errorf("%d faults on %d lanes", row.Int(0), row.Int(1))
 	}
 }
+
+func TestAnEvictionWithNoRestoreIsStalledToTheEnd(t *testing.T) {
+	open := lasting(byDriver(event.QueueEviction, "ttm", ms, ms), 2000*ms)
+	open.Unfinished = true
+	eviction := onRow(gpuA, "stalls: evictions", "queue_eviction: ttm (unfinished)", ms, 2001*ms)
+	const words = "evicted (ttm) for 2.00 s, no restore seen"
+	checkSlices(t, load(t, open), eviction, onRow(gpuA, "stalled", words, ms, 2001*ms))
+	checkSlices(t, load(t, byDriver(event.PageFault, "", 5*ms, 6*ms), open), eviction,
+		onRow(gpuA, "stalls: faults", "page_fault", 5*ms, 6*ms),
+		onRow(gpuA, "stalled", words+"; in all 1 queue eviction (ttm), 1 page fault: stalled 2.00 s", ms, 2001*ms))
+}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/stall"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -74,10 +75,13 @@ func (w *Writer) drawNamedWork(p *process, e *event.Event, row *flatRow) {
 	span.start, span.end = extent(e)
 	if e.TID != 0 {
 		span.flowEnd = w.newLaunchFlow(e)
-		w.drawCall(p, e, span.flowEnd)
+		w.drawCall(p, launchOf(e), span.flowEnd)
 	}
 	if e.Span.Timing != event.Device && e.Kind != event.KindBarrier {
 		span.mark = timingMark(e.Span.Timing)
+	}
+	if stall.HoldsQueue(e) {
+		span.mark = markObserved | markUnfinished
 	}
 	if e.Span.Timing == event.Bound {
 		span.mark = markAtMost
@@ -85,4 +89,14 @@ func (w *Writer) drawNamedWork(p *process, e *event.Event, row *flatRow) {
 	}
 	p.slices++
 	row.draw(w.enc, &span)
+}
+
+// launchOf returns e as its thread saw it: the launch of a packet that never ended did return.
+func launchOf(e *event.Event) *event.Event {
+	if !stall.HoldsQueue(e) {
+		return e
+	}
+	launch := *e
+	launch.Unfinished, launch.HostDuration = false, event.Optional[int64]{}
+	return &launch
 }

@@ -55,3 +55,12 @@ func TestCopiesAndProfilerRecordsHaveRowsOfTheirOwn(t *testing.T) {
 	checkSlices(t, tr, onMain("load code object", 1), onMain("hsa_amd_memory_async_copy", 10), onRow(gpuA, "copies", "HtoD", 20, 30),
 		drawn{rank0, "main", "hsa_memory_copy", 40, 45}, drawn{rank0, "job's profiler · device 2 · queue 0", "gemm", 50, 60})
 }
+
+func TestWhatHoldsUpAQueueIsUnfinishedThereAndNotOnItsThread(t *testing.T) {
+	stuck := lasting(timed(packet(event.KindKernel, "stuck", gpuA, 1, 10), event.Observed, 20, 100, 0), 90)
+	barrier := lasting(timed(packet(event.KindBarrier, "barrier_and", gpuA, 2, 30), event.Observed, 40, 100, 0), 70)
+	stuck.Unfinished, barrier.Unfinished = true, true
+	checkSlices(t, load(t, stuck, barrier), onMain("stuck", 10), onMain("barrier_and", 30),
+		onRow(gpuA, "queue 1", "≈ stuck (observed, unfinished)", 20, 100),
+		onRow(gpuA, "queue 2", "≈ barrier_and (observed, unfinished)", 40, 100))
+}
