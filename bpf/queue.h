@@ -165,10 +165,8 @@ static __always_inline void ring_doorbell(struct scan *scan, const struct amd_qu
   scan->size = queue->size;
 
   struct cursor *cursor = find_cursor(record);
-  if (!cursor) {
-    __sync_fetch_and_add(&process->lost, 1);
+  if (!cursor)
     return;
-  }
   __u64 next = cursor->next, rung = record->rung;
   if (rung < next) {
     // Its own packet is sent even if it has been already, which tells whose it is.

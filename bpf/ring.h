@@ -13,6 +13,7 @@ struct {
 enum {
   MAX_FIXED = sizeof(struct envelope) + MAX_VALUES * sizeof(__u64),
   SHORT_TEXT = 128,
+  MIDDLE_TEXT = 1024,
   LONG_TEXT = 8192, // the names of templated kernels run to kilobytes
 };
 
@@ -77,5 +78,7 @@ static __always_inline enum outcome send(struct scratch *scratch, const struct r
     return bpf_ringbuf_output(&ring, &scratch->envelope, fixed, BPF_RB_NO_WAKEUP) ? RING_FULL
                                                                                   : SENT;
   enum outcome outcome = send_with_text(scratch, fixed, text, SHORT_TEXT);
+  if (outcome == TEXT_TOO_LONG)
+    outcome = send_with_text(scratch, fixed, text, MIDDLE_TEXT);
   return outcome == TEXT_TOO_LONG ? send_with_text(scratch, fixed, text, LONG_TEXT) : outcome;
 }

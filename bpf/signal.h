@@ -47,11 +47,10 @@ int on_signal(struct pt_regs *context) {
     return 0;
   save_registers(&read.registers, context);
   __u64 signal = read.registers.slot[REGISTER_ARGS], value = read.registers.slot[REGISTER_ARGS + 1];
-  if (bpf_probe_read_user(&read.signal, sizeof(read.signal), (void *)signal)) {
-    if (signal) // its page is being moved, and it may be a doorbell
-      __sync_fetch_and_add(&hit.process->lost, 1);
+  // A page that is being moved cannot be read. The next doorbell then finds this one's packets, or
+  // the decoder misses them by their indexes.
+  if (bpf_probe_read_user(&read.signal, sizeof(read.signal), (void *)signal))
     return 0;
-  }
 
   if (read.signal.kind == SIGNAL_USER) {
     // This is the last moment at which the times of the work that it stood for can be read.
@@ -69,9 +68,8 @@ int on_signal(struct pt_regs *context) {
              offsetof(struct packet_record, packet));
     record->queue = read.signal.queue;
     record->rung = value;
-    if (bpf_probe_read_user(&read.queue, sizeof(read.queue), (void *)record->queue))
-      __sync_fetch_and_add(&hit.process->lost, 1);
-    else if (read.queue.doorbell == signal && value < read.queue.write_index)
+    if (!bpf_probe_read_user(&read.queue, sizeof(read.queue), (void *)record->queue) &&
+        read.queue.doorbell == signal && value < read.queue.write_index)
       ring_doorbell(&out.scan, &read.queue, hit.process);
   }
   return 0;

@@ -224,3 +224,19 @@ func TestSignalGivesTimesOnlyToTheWorkThatWroteThem(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelThatHoldsUpItsQueueIsUnfinished(t *testing.T) {
+	for name, read := range map[string]uint64{"index moves at the end": 1, "index moves at the start": 2} {
+		s := newScript(t, record.ProcessInfo{})
+		for index, of := range []aql.Type{aql.Kernel, aql.Kernel, aql.BarrierAnd} {
+			s.doorbell(uint64(index), uint64(index), 0, aqlPacket(of, 0))
+		}
+		s.polled(s.now, 0, read, 3)
+		s.wait(20 * time.Second)
+		s.wait(time.Second)
+		kernels := s.decoded().of(event.KindKernel)
+		if kernels[0].Unfinished || !kernels[1].Unfinished || kernels[1].Span.Duration < int64(21*time.Second) {
+			t.Errorf("%s: %+v", name, kernels)
+		}
+	}
+}

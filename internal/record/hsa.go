@@ -25,8 +25,9 @@ const (
 
 	// The recorder turns the rest into definitions and the two kinds above, so no capture holds one.
 
-	// QueueCreated has made a queue.
-	QueueCreated Kind = 154
+	// QueueCreated has made a queue, and QueueDestroying is about to end one.
+	QueueDestroying Kind = 153
+	QueueCreated    Kind = 154
 	// Frozen has made an executable ready to run.
 	Frozen Kind = 155
 	// Destroying and Destroyed are the two ends of the call that unloads an executable.
@@ -54,11 +55,11 @@ const (
 	PacketIndex
 )
 
-// The fields of QueueCreated records.
+// The fields of QueueCreated and QueueDestroying records.
 const (
-	CreatedQueue Field = iota
-	CreatedQueueID
-	CreatedForAgent
+	QueueAddress Field = iota
+	QueueID
+	QueueAgent
 )
 
 // The fields of SignalState records. Times are in ticks of the GPU's clock.

@@ -26,7 +26,7 @@ func (d *Decoder) copy(h job.Hit) (*job.Pending, job.Ending) {
 	engine := d.describeEnds(e, h)
 	if s := d.HIP.scopes[h.On.ID]; s != nil {
 		s.label(e)
-		s.bytes, s.work = event.Optional[uint64]{}, s.work+1
+		s.work++
 	}
 	handle := h.OrZero(record.AgentCopySignal)
 	if handle == 0 {

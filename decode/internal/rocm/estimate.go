@@ -7,53 +7,6 @@ import (
 	"github.com/gtrace/gtrace/internal/record"
 )
 
-// advance takes a reading of a queue's read index that was made between two times.
-func (d *Decoder) advance(q *queue, read uint64, after, by int64) {
-	if read <= q.read {
-		q.stillAt = max(q.stillAt, after)
-		return
-	}
-	known := q.end()
-	d.reach(q, read-1)
-	pending := q.pending()
-	for index := max(q.read, q.base); index < read; index++ {
-		i := int(index - q.base)
-		s, before := &pending[i], &q.previous
-		if i > 0 {
-			before = &pending[i-1]
-		}
-		if index >= known { // its doorbell has yet to be seen
-			s.rung = q.stillAt
-		}
-		// The packets that one reading finds gone share the time since the reading before it.
-		from := min(max(q.stillAt, s.rung, before.taken), by)
-		s.takenAfter, s.taken, s.takenBy = q.stillAt, from+(by-from)/int64(read-index+1), by
-		d.firmware.weigh(before, s)
-		for j := i - 1; s.ordered && j >= 0 && pending[j].endedBy == 0; j-- {
-			pending[j].endedBy = by
-		}
-	}
-	q.read, q.stillAt = read, max(q.stillAt, after)
-}
-
-// firmware weighs whether the read index passes a kernel as it starts or as it ends, which HSA leaves
-// open. The packet that is seen to linger at the head of a queue tells: a kernel with nothing to wait
-// for, or the barrier behind one.
-type firmware struct{ atStart, atEnd int64 }
-
-func (f *firmware) weigh(before, s *slot) {
-	// One stall must not outweigh all else.
-	const most = int64(2 * time.Millisecond)
-	lingered := min(s.takenAfter-max(s.rung, before.takenBy), most)
-	switch {
-	case lingered <= 0:
-	case s.kernel && before.idle:
-		f.atEnd += lingered
-	case s.idle && before.kernel && s.rung <= before.takenBy:
-		f.atStart += lingered
-	}
-}
-
 // estimate returns the span of the kernel at a queue's head from the progress of the read index. The
 // guess depends on the firmware. Its error does not: it reaches as far as either kind allows.
 func (d *Decoder) estimate(q *queue) event.Span {
@@ -62,7 +15,7 @@ func (d *Decoder) estimate(q *queue) event.Span {
 		next = &q.pending()[1]
 	}
 	nextSpan, nextIsTimed := next.signal.span(next.floor)
-	atStart := d.firmware.atStart > d.firmware.atEnd
+	atStart := d.firmware.movesAtStart()
 
 	ceiling := s.endedBy
 	if s.signal != nil {
@@ -106,6 +59,13 @@ func (d *Decoder) estimate(q *queue) event.Span {
 	return event.Span{Timing: event.Observed, Start: start, Duration: end - start, Error: max(end-floor, ceiling-start)}
 }
 
+// estimateSoFar returns the span of the packet that holds up a queue, up to now.
+func (d *Decoder) estimateSoFar(q *queue) event.Span {
+	s := &q.pending()[0]
+	floor, start := max(s.floor, q.previous.takenAfter), max(s.rung, q.busyUntil, s.taken)
+	return event.Span{Timing: event.Observed, Start: start, Duration: d.process.Now() - start, Error: max(start-floor, q.movedAt-start, 0)}
+}
+
 // earlier takes two times of which either may be 0 for "not known".
 func earlier(a, b int64) int64 {
 	if a == 0 || b != 0 && b < a {
@@ -127,6 +87,11 @@ func (d *Decoder) noteEstimate(s *slot) {
 			Code:    "no_gpu_clock",
 			Message: "the GPU timed some kernels, but its clock could not be read, so they have estimates",
 			Cure:    "give gtrace /dev/kfd, and the host's /sys with --sysfs",
+		})
+	case s.takenBy != 0:
+		d.process.Note(record.NoteInfo{
+			Code:    "signal_times_unread",
+			Message: "some kernels have estimates although they had a completion signal: they shared it, or the job ended before it was read",
 		})
 	}
 }

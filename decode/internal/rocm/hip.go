@@ -12,6 +12,8 @@ import (
 type HIP struct {
 	process  *job.Process
 	observer func(cuda.Launch)
+	// waited is told of the last packet of a wait that has succeeded.
+	waited func(q *queue, index uint64)
 	// By thread: the launch whose packet is next, and the call that has not returned.
 	launches job.Table[uint32, launch]
 	scopes   map[uint32]*scope
@@ -29,19 +31,22 @@ type launch struct {
 
 // A scope is a call to which all that its thread asks of ROCr belongs.
 type scope struct {
-	kind    record.Kind
-	entered int64
-	stream  *job.Stream
-	// bytes is the size of a copy, until some work has carried it.
+	kind      record.Kind
+	entered   int64
+	stream    *job.Stream
 	bytes     event.Optional[uint64]
 	direction event.Optional[uint64]
 	// work counts its kernels and copies.
-	work uint64
+	work  uint64
+	ended bool
+	// lastQueue and lastIndex are those of its latest packet.
+	lastQueue *queue
+	lastIndex uint64
 }
 
-func newHIP(process *job.Process, observer func(cuda.Launch)) *HIP {
+func newHIP(process *job.Process, observer func(cuda.Launch), waited func(*queue, uint64)) *HIP {
 	return &HIP{
-		process: process, observer: observer,
+		process: process, observer: observer, waited: waited,
 		launches: job.Table[uint32, launch]{}, scopes: map[uint32]*scope{}, names: job.Table[uint64, string]{},
 	}
 }
@@ -68,10 +73,24 @@ func (d *HIP) launch(h job.Hit) {
 		time: h.Time(), function: h.OrZero(record.LaunchFunction), blockX: uint32(h.OrZero(record.LaunchBlockX)),
 		stream: d.process.Stream(h, record.LaunchStream), caller: d.process.Address(h, record.LaunchCaller),
 	}
+	d.dropLaunch(h.On.ID)
 	d.launches.Put(h.On.ID, l)
 	if l.stream.Capturing() && !l.stream.Graph.Uncertain {
 		delete(d.launches, h.On.ID)
 		d.captured(l, h)
+	}
+}
+
+// dropLaunch forgets a thread's last launch, if no packet has come for it.
+func (d *HIP) dropLaunch(thread uint32) {
+	if _, unmet := d.launches[thread]; unmet {
+		delete(d.launches, thread)
+		d.process.Note(record.NoteInfo{
+			Code: "launch_without_packet",
+			Message: "some of HIP's launches put no kernel in a queue from their own thread: they failed, went into a graph " +
+				"whose capture was not seen to begin, or HIP was set to dispatch in another way",
+			Cure: "start the job without DEBUG_CLR_DIRECT_DOORBELL or AMD_DIRECT_DISPATCH=0, if it has them",
+		})
 	}
 }
 
@@ -109,7 +128,7 @@ var scopeEvents = map[record.Kind]event.Kind{
 
 func (d *HIP) enter(h job.Hit) {
 	thread := h.On.ID
-	delete(d.launches, thread) // it failed, or went into a graph
+	d.dropLaunch(thread)
 	s := &scope{
 		kind: h.Kind(), entered: h.Time(), stream: d.process.Stream(h, record.ScopeStream), direction: h.Optional(record.ScopeDirection),
 		bytes: job.Product(h.Optional(record.ScopeWidth), h.Optional(record.ScopeHeight)),
@@ -122,6 +141,10 @@ func (d *HIP) enter(h job.Hit) {
 	d.process.Await(h, e, func(e *job.Pending, outcome job.Outcome, _ job.Hit) {
 		if d.scopes[thread] = outer; outer == nil {
 			delete(d.scopes, thread)
+		}
+		// A copy may return before the GPU is done.
+		if s.ended = true; s.kind == record.HIPWait && s.work == 0 && outcome == job.Succeeded && s.lastQueue != nil && !s.bytes.OK {
+			d.waited(s.lastQueue, s.lastIndex)
 		}
 		if s.kind == record.HIPGraphLaunch && outcome == job.Succeeded && s.work > 0 {
 			e.Count = event.Some(s.work)
@@ -138,10 +161,6 @@ func (d *HIP) enter(h job.Hit) {
 func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) (called int64) {
 	if s := d.scopes[thread.ID]; s != nil {
 		s.label(kernel)
-		if own && s.bytes.OK { // HIP copies with kernels of its own
-			kernel.Bytes, kernel.Direction = s.bytes, directionName(s.direction)
-			s.bytes = event.Optional[uint64]{}
-		}
 		if !own {
 			return 0
 		}

@@ -27,7 +27,7 @@ func (d *Decoder) packet(h job.Hit) {
 			d.fill(s, q, h)
 		}
 		if own && !s.claimed {
-			d.attribute(s, h, true)
+			d.attribute(q, s, h, true)
 		}
 	}
 	q.excusing = false
@@ -59,7 +59,7 @@ func (d *Decoder) fill(s *slot, q *queue, h job.Hit) {
 		s.signal = d.await(handle, h.Time(), q.gpu)
 		s.signal.queue, s.signal.timed = q, h.OrZero(record.PacketProfiling) != 0
 	}
-	d.attribute(s, h, false)
+	d.attribute(q, s, h, false)
 }
 
 func (d *Decoder) describeKernel(e *job.Pending, packet *aql.Packet) {
@@ -74,7 +74,7 @@ func (d *Decoder) describeKernel(e *job.Pending, packet *aql.Packet) {
 	}
 	d.process.Note(record.NoteInfo{
 		Code:    "kernel_in_no_code_object",
-		Message: "some kernels have no name: they are ROCr's own, which copy and fill memory, or their code was gone before it could be read",
+		Message: "some kernels have no name: their code is in no code object, or was gone before it could be read",
 	})
 }
 
@@ -90,12 +90,19 @@ func inBlocks(items, block [3]uint32) (grid [3]uint32) {
 
 // attribute gives a packet to the thread whose doorbell found it. That is sure to be right only for
 // the packet whose index the doorbell has, which is then its own.
-func (d *Decoder) attribute(s *slot, h job.Hit, own bool) {
+func (d *Decoder) attribute(q *queue, s *slot, h job.Hit, own bool) {
 	s.claimed, s.inGraph = own, d.HIP.replaysGraph(h.On)
 	s.work.TID, s.work.Thread, s.work.Stream = int(h.On.ID), h.On.Name, ""
+	scope := d.HIP.scopes[h.On.ID]
+	if own && scope != nil {
+		scope.lastQueue, scope.lastIndex = q, s.work.Packet.Index
+		if s.kernel && scope.bytes.OK {
+			s.copying = scope
+		}
+	}
 	if s.kernel {
 		s.floor = max(s.floor, d.HIP.claim(s.work, h.On, own))
-	} else if scope := d.HIP.scopes[h.On.ID]; scope != nil {
+	} else if scope != nil {
 		scope.label(s.work)
 	}
 }

@@ -1,13 +1,11 @@
 package rocm
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
-	"github.com/gtrace/gtrace/internal/record"
 )
 
 const (
@@ -41,6 +39,8 @@ type queue struct {
 	// read is the read index, and stillAt the latest time at which it is known to have been no higher.
 	read    uint64
 	stillAt int64
+	// movedAt is when it was last seen to have moved.
+	movedAt int64
 	// No slot from index unwritten on had been reserved at the time unwrittenAt.
 	unwritten   uint64
 	unwrittenAt int64
@@ -59,7 +59,11 @@ type slot struct {
 	// work is nil until the packet's record has come.
 	work   *job.Pending
 	signal *completion
-	kernel bool
+	// copying is the call for whose copy HIP runs this kernel of its own.
+	copying *scope
+	kernel  bool
+	// holdsUp says that the queue has not got past it.
+	holdsUp bool
 	// ordered says that it waits for all before it, and idle that it is a barrier with nothing else to
 	// wait for.
 	ordered, idle bool
@@ -136,7 +140,7 @@ func (d *Decoder) reach(q *queue, index uint64) *slot {
 	if index >= q.end() && index-q.end() >= maxHeld/2 {
 		d.release(q, len(q.pending()))
 		if !q.excusing {
-			d.reportMissing(index-q.base, d.process.Now())
+			d.countMissing(index-q.base, d.process.Now())
 		}
 		q.base, q.read, q.previous = index, index, slot{floor: q.previous.floor}
 	}
@@ -159,11 +163,10 @@ func (d *Decoder) reach(q *queue, index uint64) *slot {
 // drain emits the packets at the queue's head of which no more will be learnt.
 func (d *Decoder) drain(q *queue) {
 	n, pending := 0, q.pending()
-	for n < len(pending) && pending[n].settled(d.process.Now()) {
+	for n < len(pending) && pending[n].settled(d.process.Now(), d.firmware.movesAtStart()) {
 		n++
 	}
-	// The times of the next packet improve on a kernel's estimate.
-	if n > 0 && n < len(pending) && pending[n-1].signal == nil && pending[n].signal != nil && pending[n].takenBy != 0 {
+	if n > 0 && n < len(pending) && pending[n-1].needs(&pending[n], d.process.Now()) {
 		n--
 	}
 	d.release(q, n)
@@ -173,13 +176,15 @@ func (d *Decoder) drain(q *queue) {
 	}
 }
 
-func (s *slot) settled(now int64) bool {
+func (s *slot) settled(now int64, atStart bool) bool {
 	waited := func(since int64, limit time.Duration) bool { return since != 0 && now-since > int64(limit) }
 	switch c := s.signal; {
 	case s.work == nil:
 		return waited(s.takenBy, patience)
 	case !s.claimed && !waited(s.seen, claimPatience):
 		return false
+	case s.copying != nil && !s.copying.ended:
+		return waited(s.seen, longestWork)
 	case c != nil && c.doneBy != 0:
 		return !c.lacksClock() || waited(c.doneBy, patience)
 	case s.takenBy == 0:
@@ -187,27 +192,31 @@ func (s *slot) settled(now int64) bool {
 	case c != nil && c.timed && !c.abandoned:
 		return waited(s.endedBy, patience) || waited(s.takenBy, longestWork) || !s.kernel && waited(s.takenBy, patience)
 	}
-	return !s.kernel || s.endedBy != 0 || waited(s.takenBy, successorPatience)
+	return !s.kernel || s.endedBy != 0 || waited(s.takenBy, longestWork) || !atStart && waited(s.takenBy, successorPatience)
+}
+
+// needs reports whether a kernel that is settled by itself still waits for the packet behind it. That
+// one's times improve on its estimate, and its not being taken may mean that the kernel still runs.
+func (s *slot) needs(next *slot, now int64) bool {
+	if !s.kernel || s.signal != nil {
+		return false
+	}
+	return next.signal != nil && next.takenBy != 0 || s.endedBy == 0 && next.idle && now-s.seen <= int64(longestWork)
 }
 
 // release emits the first n packets as they stand.
 func (d *Decoder) release(q *queue, n int) {
-	var missing uint64
-	var missingSince int64
 	for range n {
 		s := &q.pending()[0]
 		switch {
 		case s.work != nil:
 			d.emit(q, s)
 		case !s.excused:
-			missing, missingSince = missing+1, cmp.Or(missingSince, s.rung)
+			d.countMissing(1, s.rung)
 		}
 		q.previous, *s = *s, slot{}
-		q.previous.work, q.previous.signal = nil, nil
+		q.previous.work, q.previous.signal, q.previous.copying = nil, nil, nil
 		q.head, q.base, d.held = q.head+1, q.base+1, d.held-1
-	}
-	if missing > 0 {
-		d.reportMissing(missing, missingSince)
 	}
 }
 
@@ -216,8 +225,14 @@ func (d *Decoder) emit(q *queue, s *slot) {
 	if !s.claimed && !s.inGraph && q.shared {
 		e.TID, e.Thread, e.Stream = 0, "", ""
 	}
+	if s.copying != nil && s.copying.work == 1 {
+		e.Bytes, e.Direction = s.copying.bytes, directionName(s.copying.direction)
+	}
 	if span, ok := s.signal.span(s.floor); ok {
 		e.Span = span
+	} else if s.holdsUp {
+		d.process.MarkUnfinished(e)
+		e.Span = d.estimateSoFar(q)
 	} else if s.kernel {
 		e.Span = d.estimate(q)
 		d.noteEstimate(s)
@@ -228,18 +243,10 @@ func (d *Decoder) emit(q *queue, s *slot) {
 	d.process.Emit(e)
 }
 
-func (d *Decoder) reportMissing(count uint64, since int64) {
-	e := d.process.NewFact(event.KindLost, "packets unseen", since)
-	e.Count, e.HostDuration = event.Some(count), event.Some(int64(0))
-	e.Message = "the GPU ran packets that gtrace could not read: their doorbell bypassed ROCr, or their slots were used again too soon"
-	e.Cure = "start the job without DEBUG_CLR_DIRECT_DOORBELL"
-	d.process.Emit(e)
-}
-
 // closeQueue emits all that a queue holds. The poller may have seen it run on after the probes stopped.
 func (d *Decoder) closeQueue(q *queue) {
 	pending := q.pending()
-	for i := len(pending) - 1; i >= 0 && pending[i].work == nil && !pending[i].settled(d.process.Now()); i-- {
+	for i := len(pending) - 1; i >= 0 && pending[i].work == nil && !pending[i].settled(d.process.Now(), d.firmware.movesAtStart()); i-- {
 		pending[i].excused = true
 	}
 	d.release(q, len(pending))
@@ -247,24 +254,11 @@ func (d *Decoder) closeQueue(q *queue) {
 
 func (d *Decoder) sweepQueues() {
 	for _, q := range d.listed {
+		if pending := q.pending(); len(pending) > 0 && pending[0].work != nil && d.process.Now()-pending[0].seen > int64(longestWork) {
+			d.markHoldUp(q)
+		}
 		if d.drain(q); len(q.pending()) == 0 {
 			q.slots, q.head = nil, 0 // a queue that was once long would keep its memory for good
 		}
-	}
-}
-
-func (d *Decoder) progress(h job.Hit) {
-	for tail := h.Tail(); len(tail) >= record.ProgressSize; tail = tail[record.ProgressSize:] {
-		p := record.ProgressAt(tail)
-		q := d.queues[p.Queue]
-		if q == nil || q.id != p.QueueID {
-			continue
-		}
-		if p.Before <= q.read {
-			q.stillAt = max(q.stillAt, int64(h.OrZero(record.ProgressPrevious)))
-		}
-		q.wasUnwritten(p.WrittenBefore, int64(h.OrZero(record.ProgressPrevious)))
-		d.advance(q, p.After, int64(h.OrZero(record.ProgressBegan)), h.Time())
-		d.drain(q)
 	}
 }

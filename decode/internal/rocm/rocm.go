@@ -20,6 +20,10 @@ type Decoder struct {
 	held     int
 	firmware firmware
 	launches uint64
+	// missing counts the packets that have had no record since missingSince. They are reported at the
+	// process's next record, unless that says that the ring was full.
+	missing      uint64
+	missingSince int64
 
 	// signals holds those whose work is under way, and done the last use of the others.
 	signals, done job.Table[uint64, *completion]
@@ -33,16 +37,19 @@ type Decoder struct {
 
 // New returns a Decoder that shows each of HIP's launches to an observer.
 func New(process *job.Process, observer func(cuda.Launch)) *Decoder {
-	return &Decoder{
-		process: process, HIP: newHIP(process, observer), queues: map[uint64]*queue{},
-		signals: job.Table[uint64, *completion]{}, done: job.Table[uint64, *completion]{}, inMemoryCall: map[uint32]bool{},
+	d := &Decoder{
+		process: process, queues: map[uint64]*queue{}, inMemoryCall: map[uint32]bool{},
+		signals: job.Table[uint64, *completion]{}, done: job.Table[uint64, *completion]{},
 	}
+	d.HIP = newHIP(process, observer, d.waited)
+	return d
 }
 
 // Decode takes one record.
 func (d *Decoder) Decode(h job.Hit) {
 	if h.Source() == record.FromProbes && h.Kind() != record.SignalState {
 		d.process.UsesGPU()
+		d.reportMissing()
 	}
 	switch h.Kind() {
 	case record.Packet:
@@ -73,6 +80,7 @@ func (d *Decoder) Cancel() {
 		c.abandoned = true
 	}
 	clear(d.signals)
+	d.missing = 0
 	d.expireCopies(d.process.Now())
 	for _, q := range d.listed {
 		q.excuseMissing()
@@ -82,7 +90,9 @@ func (d *Decoder) Cancel() {
 // End emits what is pending.
 func (d *Decoder) End() {
 	for _, q := range d.listed {
+		d.markHoldUp(q)
 		d.closeQueue(q)
 	}
+	d.reportMissing()
 	d.expireCopies(d.process.Now())
 }

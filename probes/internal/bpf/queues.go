@@ -31,3 +31,12 @@ func (p *Programs) Queues() ([]Queue, error) {
 	}
 	return queues, nil
 }
+
+// ForgetQueue drops a queue that is gone, unless another has its address by now.
+func (p *Programs) ForgetQueue(q Queue) {
+	key := gtraceQueueKey{Process: uint64(q.Process), Address: q.Address}
+	var cursor gtraceCursor
+	if p.objects.Cursors.Lookup(key, &cursor) == nil && cursor.QueueId == q.ID {
+		_ = p.objects.Cursors.Delete(key) // it may have been pushed out meanwhile
+	}
+}

@@ -53,7 +53,7 @@ func Start(programs *bpf.Programs, out *recorder.Recorder) *Poller {
 func (p *Poller) Follow(handle uint32, pid int, file io.ReaderAt) *Process {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	process := &Process{handle: handle, out: p.out, memory: memory{pid: pid, file: file}, signals: map[uint64]uint64{}}
+	process := &Process{handle: handle, poller: p, out: p.out, memory: memory{pid: pid, file: file}, signals: map[uint64]uint64{}}
 	p.processes[handle] = process
 	return process
 }
@@ -65,6 +65,7 @@ func (p *Poller) Forget(handle uint32) {
 	if process := p.processes[handle]; process != nil {
 		process.pollQueues()
 		process.pollSignals(maxSignals)
+		process.dropQueues(func(queue) bool { return true })
 		delete(p.processes, handle)
 	}
 }

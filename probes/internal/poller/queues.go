@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
@@ -14,9 +15,13 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/rocr"
 )
 
+// retryInterval is how long a queue that could not be read is left alone.
+const retryInterval = 100 * time.Millisecond
+
 // A Process is what is watched of one process.
 type Process struct {
 	handle uint32
+	poller *Poller
 	out    *recorder.Recorder
 	memory memory
 
@@ -38,7 +43,9 @@ type queue struct {
 	// The indexes are the last ones read, if known.
 	readIndex, writeIndex uint64
 	known, gone           bool
-	onlyInTheFile         bool
+	// retryAt is set for a queue that could not be read.
+	retryAt       int64
+	onlyInTheFile bool
 }
 
 // setQueues takes the queues of all processes.
@@ -57,6 +64,25 @@ func (p *Process) setQueues(all []bpf.Queue) {
 	}
 }
 
+// ForgetQueue says that a queue is being destroyed. It is safe for concurrent use.
+func (p *Process) ForgetQueue(address, id uint64) {
+	p.poller.mutex.Lock()
+	defer p.poller.mutex.Unlock()
+	destroyed := bpf.Queue{Process: p.handle, Address: address, ID: id}
+	p.poller.programs.ForgetQueue(destroyed) // it may not have been listed yet
+	p.dropQueues(func(q queue) bool { return q.Queue == destroyed })
+}
+
+func (p *Process) dropQueues(gone func(queue) bool) {
+	p.queues = slices.DeleteFunc(p.queues, func(q queue) bool {
+		if !gone(q) {
+			return false
+		}
+		p.poller.programs.ForgetQueue(q.Queue)
+		return true
+	})
+}
+
 // pollQueues records the indexes that have moved, and reports whether any queue has work.
 func (p *Process) pollQueues() (busy bool) {
 	if len(p.queues) == 0 {
@@ -64,16 +90,27 @@ func (p *Process) pollQueues() (busy bool) {
 	}
 	const from, size = rocr.QueueID, rocr.QueueReadIndex + 8 - rocr.QueueID
 	p.spots, p.tail = p.spots[:0], p.tail[:0]
-	for _, q := range p.queues {
-		p.spots = append(p.spots, spot{address: q.Address + from, onlyInTheFile: q.onlyInTheFile})
-	}
 	began := kernel.Now()
+	for _, q := range p.queues {
+		if q.retryAt <= began {
+			p.spots = append(p.spots, spot{address: q.Address + from, onlyInTheFile: q.onlyInTheFile})
+		}
+	}
 	p.memory.read(p.spots, size)
 
-	for i, s := range p.spots {
+	spots := p.spots
+	for i := range p.queues {
 		q := &p.queues[i]
+		if q.retryAt > began {
+			continue
+		}
+		s := spots[0]
+		if spots = spots[1:]; s.data == nil {
+			q.retryAt, q.known, q.onlyInTheFile = began+int64(retryInterval), false, false
+			continue
+		}
 		word := func(offset int) uint64 { return binary.LittleEndian.Uint64(s.data[offset-from:]) }
-		if q.gone = s.data == nil || word(rocr.QueueID) != q.ID; q.gone {
+		if q.gone = word(rocr.QueueID) != q.ID; q.gone {
 			continue
 		}
 		q.onlyInTheFile = s.onlyInTheFile
@@ -88,7 +125,7 @@ func (p *Process) pollQueues() (busy bool) {
 		q.readIndex, q.writeIndex, q.known = read, written, true
 		busy = busy || read < written
 	}
-	p.queues = slices.DeleteFunc(p.queues, func(q queue) bool { return q.gone })
+	p.dropQueues(func(q queue) bool { return q.gone })
 	if len(p.tail) > 0 {
 		// A reading that finds no room only leaves the next one's estimates wider.
 		p.out.Offer(record.QueueProgress, p.handle, record.Fields{record.ProgressBegan: uint64(began), record.ProgressPrevious: uint64(p.polled)}, p.tail)

@@ -112,6 +112,17 @@ func MainThreadEnded(pid int) bool {
 	return err == nil && stat.State == "Z" && stat.NumThreads > 1
 }
 
+// ForkedWithoutExec reports whether a process still runs the program of the one that forked it.
+func ForkedWithoutExec(pid int) bool {
+	const forkNoExec = 0x40 // PF_FORKNOEXEC
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := process.Stat()
+	return err == nil && stat.Flags&forkNoExec != 0
+}
+
 // ShareMemory reports whether two processes have one address space, as they do between vfork and
 // exec.
 func ShareMemory(a, b int) bool {

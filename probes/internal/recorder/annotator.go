@@ -2,7 +2,11 @@
 
 package recorder
 
-import "github.com/gtrace/gtrace/internal/record"
+import (
+	"encoding/json"
+
+	"github.com/gtrace/gtrace/internal/record"
+)
 
 // An Annotator adds to one process's records what only a library's own state in the live job can
 // say. The Recorder calls it from one goroutine.
@@ -14,6 +18,7 @@ type Annotator interface {
 // A Margin is the place in the capture just before a record.
 type Margin struct {
 	recorder *Recorder
+	process  *process
 	user     record.Record
 }
 
@@ -25,6 +30,22 @@ func (m Margin) Write(kind record.Kind, fields record.Fields, tail []byte) {
 	m.recorder.define(kind, m.user, fields, tail)
 }
 
+// MakeRoom goes between records of which there may be more than a segment holds. It must come before
+// the definitions for the record that follows.
+func (m Margin) MakeRoom() {
+	if r := m.recorder; r.makeRoom() {
+		r.defineProcess(m.process, m.user)
+		r.defineCall(m.user)
+		r.defineThread(m.process, m.user)
+	}
+}
+
+// Note says what cannot be seen of the process.
+func (m Margin) Note(note record.NoteInfo) {
+	encoded, _ := json.Marshal(note) // strings always encode
+	m.Write(record.Note, nil, encoded)
+}
+
 // An Entry is a process that a Recorder knows.
 type Entry struct{ process *process }
 
@@ -33,5 +54,5 @@ func (e Entry) Annotate(a Annotator) { e.process.annotator.Store(&a) }
 
 func (r *Recorder) annotate(p *process, user record.Record) (keep bool) {
 	a := p.annotator.Load()
-	return a == nil || (*a).Annotate(user, Margin{r, user})
+	return a == nil || (*a).Annotate(user, Margin{r, p, user})
 }

@@ -43,7 +43,7 @@ type Recorder struct {
 	postedBytes int
 
 	records, lost atomic.Uint64
-	// drained is a time before which all that the probes sent has been written.
+	// drained is when the ring was last emptied, or when Run began.
 	drained atomic.Int64
 
 	// The rest belongs to Run.
@@ -52,9 +52,10 @@ type Recorder struct {
 	processes map[uint32]*process
 	leaving   []*process
 	// segment numbers the current segment, from 1. Each definition notes the last one it was in.
-	segment      uint64
-	segmentBegan int64
-	calls        map[uint16]uint64
+	segment uint64
+	// cutAt is when a cut was last checked for a failure.
+	cutAt int64
+	calls map[uint16]uint64
 }
 
 // New returns a Recorder for what these programs send.
@@ -134,6 +135,8 @@ func ignoreSame(err, reported error) error {
 }
 
 func (r *Recorder) drainUntil(ring *ringbuf.Reader, stop <-chan struct{}) error {
+	r.cutAt = kernel.Now()
+	r.drained.Store(r.cutAt)
 	// A first segment at once makes the file a capture that opens.
 	r.beginSegment()
 	if err := r.out.Cut(); err != nil {
@@ -152,7 +155,8 @@ func (r *Recorder) drainUntil(ring *ringbuf.Reader, stop <-chan struct{}) error 
 			if empty, err = r.writeBatch(ring); err != nil {
 				return err
 			}
-			if r.out.Full() || kernel.Now()-r.segmentBegan > int64(segmentInterval) {
+			if r.out.Full() || kernel.Now()-r.cutAt > int64(segmentInterval) {
+				r.cutAt = kernel.Now()
 				if err := r.out.Cut(); err != nil {
 					return err
 				}
@@ -188,6 +192,7 @@ func (r *Recorder) writeBatch(ring *ringbuf.Reader) (empty bool, err error) {
 			return false, fmt.Errorf("read the ring: %w", err)
 		}
 		ringTime = hit.Time()
+		r.makeRoom()
 		r.writeHit(hit)
 	}
 	r.writeWatermark(record.FromProbes, now)
@@ -202,11 +207,21 @@ func (r *Recorder) beginSegment() {
 		return
 	}
 	boot, unix := kernel.ClockPair()
-	r.segment, r.segmentBegan = r.segment+1, boot
+	r.segment++
 	r.out.Append(record.New(record.Envelope{Kind: record.Clock, Time: boot}, record.Fields{record.ClockUnix: uint64(unix)}, nil))
 	for source := range record.Sources {
 		r.writeWatermark(source, 0)
 	}
+}
+
+// makeRoom begins a new segment if this one is full, and reports whether it has.
+func (r *Recorder) makeRoom() bool {
+	if !r.out.Full() {
+		return false
+	}
+	_ = r.out.Cut() // a failure stays, and the next cut returns it
+	r.beginSegment()
+	return true
 }
 
 func (r *Recorder) writeWatermark(source record.Source, time int64) {
@@ -220,6 +235,7 @@ func (r *Recorder) writePosted() int64 {
 	r.posted, r.postedBytes = nil, 0
 	r.mutex.Unlock()
 	for _, p := range posted {
+		r.makeRoom()
 		if process := r.process(p.Process()); process != nil {
 			r.defineProcess(process, p)
 			r.annotate(process, p)

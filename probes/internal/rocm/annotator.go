@@ -3,8 +3,11 @@
 package rocm
 
 import (
+	"sync/atomic"
+
 	"github.com/gtrace/gtrace/internal/aql"
 	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/codeobject"
 	"github.com/gtrace/gtrace/probes/internal/poller"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
@@ -15,10 +18,41 @@ type annotator struct {
 	code     *code
 	captures *captures
 	watched  *poller.Process
+
+	// added holds the copies of ROCr that have been loaded since the last record. A process may have
+	// several, as when a Python wheel brings its own.
+	added chan runtime
+	// dormant marks a forked child until its first call. Data workers have their parent's ROCr, make no
+	// use of it, and come and go by the hundred.
+	dormant atomic.Bool
+}
+
+// add takes a copy of ROCr. It is safe for concurrent use.
+func (a *annotator) add(r runtime) {
+	select {
+	case a.added <- r:
+	default: // no process has that many
+	}
+}
+
+// begin takes in the copies of ROCr that are new, and returns the code that they have already.
+func (a *annotator) begin() (present []*codeobject.Object) {
+	for len(a.added) > 0 {
+		r := <-a.added
+		a.devices.add(r.agents)
+		present = append(present, a.code.add(r.code)...)
+	}
+	return present
 }
 
 // Annotate implements recorder.Annotator.
 func (a *annotator) Annotate(r record.Record, out recorder.Margin) bool {
+	if r.Source() == record.FromProbes {
+		a.dormant.Store(false)
+		for _, object := range a.begin() {
+			out.Write(record.CodeObject, describe(object, record.CodePresent), []byte(object.URI))
+		}
+	}
 	a.devices.restate(r.Source(), out)
 	switch r.Kind() {
 	case record.Packet:
@@ -27,6 +61,9 @@ func (a *annotator) Annotate(r record.Record, out recorder.Margin) bool {
 		a.captures.follow(r, out)
 	case record.QueueCreated:
 		a.devices.queueCreated(r)
+		return false
+	case record.QueueDestroying:
+		a.watched.ForgetQueue(r.OrZero(record.QueueAddress), r.OrZero(record.QueueID))
 		return false
 	case record.Lost:
 		a.code.doubt(r.Time())

@@ -8,9 +8,11 @@ import (
 	"slices"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/text"
+	"github.com/gtrace/gtrace/probes/internal/kfd"
 	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/tracepoint"
 )
@@ -27,7 +29,9 @@ func Check(sysfs string, pid int, addresses *space.Space, module space.Module) (
 		} else {
 			kernels := 0
 			for _, object := range objects {
-				kernels += len(object.Kernels())
+				if kernels += len(object.Kernels()); object.Err != nil && !slices.Contains(notes, unreadableCode(object.Err)) {
+					notes = append(notes, unreadableCode(object.Err))
+				}
 			}
 			lines = append(lines, Line{"GPU code", fmt.Sprintf("%s with %s",
 				text.Plural(uint64(len(objects)), "code object"), text.Plural(uint64(kernels), "kernel"))})
@@ -36,11 +40,18 @@ func Check(sysfs string, pid int, addresses *space.Space, module space.Module) (
 	if device, gpus, err := openDriver(sysfs, pid); err != nil {
 		notes = append(notes, noDriver(err))
 	} else {
-		device.Close()
-		lines = append(lines, Line{"KFD", "the clocks and events of " + text.Plural(uint64(len(gpus)), "GPU")})
+		defer device.Close()
+		line, more := tryGPUs(device, gpus)
+		lines, notes = append(lines, line), append(notes, more...)
 	}
 	lines = append(lines, Line{"tracepoints", tracepoint.Describe(sysfs)})
-	if profilesEveryKernel(pid) {
+	environment := environmentOf(pid)
+	if slices.ContainsFunc(environment, bypassesROCr.MatchString) {
+		notes = append(notes, record.NoteInfo{
+			Message: "HIP rings its doorbells itself, so its kernels are not seen", Cure: "start the job without DEBUG_CLR_DIRECT_DOORBELL",
+		})
+	}
+	if slices.ContainsFunc(environment, forcesProfiling.MatchString) {
 		return append(lines, Line{"kernel times", "from the GPU's clock, since the job forces profiling, as GPU_FORCE_QUEUE_PROFILING=1 does"}), notes
 	}
 	return lines, append(notes, record.NoteInfo{
@@ -49,13 +60,37 @@ func Check(sysfs string, pid int, addresses *space.Space, module space.Module) (
 	})
 }
 
-var forcesProfiling = regexp.MustCompile(`^(GPU|HIP)_FORCE_QUEUE_PROFILING=(1|true)$`)
+func tryGPUs(device *kfd.Device, gpus []kfd.GPU) (_ Line, notes []record.NoteInfo) {
+	var clocks, streams uint64
+	for _, gpu := range gpus {
+		if _, _, err := device.Clock(gpu.ID); err != nil {
+			notes = append(notes, record.NoteInfo{Message: fmt.Sprintf("the clock of GPU %v cannot be read: %v", gpu.Address, err)})
+		} else {
+			clocks++
+		}
+		if fd, err := device.Events(gpu.ID); err != nil {
+			notes = append(notes, noEvents(fmt.Errorf("GPU %v: %w", gpu.Address, err)))
+		} else {
+			unix.Close(fd)
+			streams++
+		}
+	}
+	if clocks == streams {
+		return Line{"KFD", "the clocks and events of " + text.Plural(clocks, "GPU")}, notes
+	}
+	return Line{"KFD", fmt.Sprintf("the clocks of %s, and the events of %d", text.Plural(clocks, "GPU"), streams)}, notes
+}
 
-func profilesEveryKernel(pid int) bool {
+var (
+	forcesProfiling = regexp.MustCompile(`^(GPU|HIP)_FORCE_QUEUE_PROFILING=(1|true)$`)
+	bypassesROCr    = regexp.MustCompile(`^DEBUG_CLR_DIRECT_DOORBELL=(1|true)$`)
+)
+
+func environmentOf(pid int) []string {
 	process, err := procfs.NewProc(pid)
 	if err != nil {
-		return false
+		return nil
 	}
-	environment, _ := process.Environ() // without it, the advice is merely not needed
-	return slices.ContainsFunc(environment, forcesProfiling.MatchString)
+	environment, _ := process.Environ() // without it, the advice is for a job that has set nothing
+	return environment
 }

@@ -4,6 +4,7 @@ package rocm
 
 import (
 	"cmp"
+	"fmt"
 	"math"
 	"slices"
 	"time"
@@ -25,13 +26,17 @@ const (
 // code follows a process's GPU code. The recorder is some milliseconds behind the job, so ROCr's list
 // may already lack what a record refers to, or have other code at its address.
 type code struct {
-	// table is nil if ROCr has no list.
-	table          *codeobject.Table
+	// tables has one for each copy of ROCr.
+	tables         []*codeobject.Table
 	readUnloadedAt func() (int64, bool)
-	// The table is as it was at refreshed. Nothing began to be unloaded between unloadedAt and then.
+	// The tables are as they were at refreshed. Nothing began to be unloaded between unloadedAt and then.
 	refreshed, unloadedAt int64
 	// changed is the time of the latest record that may have changed the list.
 	changed int64
+	// searched is when an address that was in no object last had the lists read.
+	searched int64
+	// failure is why the last reading failed, if it did.
+	failure error
 
 	// found holds when each object was first seen, until the record of its unload.
 	found map[*codeobject.Object]int64
@@ -40,17 +45,20 @@ type code struct {
 	names    names
 }
 
-func newCode(table *codeobject.Table, readUnloadedAt func() (int64, bool)) *code {
+func newCode(readUnloadedAt func() (int64, bool)) *code {
 	return &code{
-		table: table, readUnloadedAt: readUnloadedAt,
-		found: map[*codeobject.Object]int64{}, unplaced: map[uint64]bool{}, names: newNames(),
+		readUnloadedAt: readUnloadedAt,
+		found:          map[*codeobject.Object]int64{}, unplaced: map[uint64]bool{}, names: newNames(),
 	}
 }
 
-// present returns the objects that were loaded before the attach.
-func (c *code) present() []*codeobject.Object {
-	c.refresh()
-	return c.objects(func(*codeobject.Object) bool { return true })
+// add takes the list of a copy of ROCr, which may be nil, and returns the objects that it has already.
+func (c *code) add(table *codeobject.Table) []*codeobject.Object {
+	if table == nil {
+		return nil
+	}
+	c.tables = append(c.tables, table)
+	return c.read(table)
 }
 
 func (c *code) objects(keep func(*codeobject.Object) bool) (kept []*codeobject.Object) {
@@ -64,12 +72,18 @@ func (c *code) objects(keep func(*codeobject.Object) bool) (kept []*codeobject.O
 }
 
 func (c *code) refresh() {
-	if c.refreshed = kernel.Now(); c.table == nil {
-		return
+	c.refreshed, c.failure = kernel.Now(), nil
+	for _, table := range c.tables {
+		c.read(table)
 	}
-	loaded, unloaded, err := c.table.Refresh()
+}
+
+// read brings one table up to date, and returns the objects that are new.
+func (c *code) read(table *codeobject.Table) []*codeobject.Object {
+	loaded, unloaded, err := table.Refresh()
 	if err != nil {
-		return // a process that has ended keeps its last code
+		c.failure = err
+		return nil // a process that has ended keeps its last code
 	}
 	unloadedAt, ok := c.readUnloadedAt()
 	if c.unloadedAt = unloadedAt; !ok {
@@ -84,6 +98,16 @@ func (c *code) refresh() {
 			delete(c.found, object)
 		}
 	}
+	return loaded
+}
+
+func (c *code) listedAt(address uint64) *codeobject.Object {
+	for _, table := range c.tables {
+		if object, _, listed := table.Find(address); listed {
+			return object
+		}
+	}
+	return nil
 }
 
 func (c *code) catchUp() {
@@ -100,15 +124,14 @@ func (c *code) existedAt(object *codeobject.Object, time int64) bool {
 
 // objectAt returns the object that held an address at a time, or nil.
 func (c *code) objectAt(address uint64, at int64) *codeobject.Object {
-	if c.catchUp(); c.table == nil {
-		return nil
-	}
-	object, _, listed := c.table.Find(address)
-	if !listed && at-c.refreshed > int64(searchInterval) {
+	c.catchUp()
+	object := c.listedAt(address)
+	if object == nil && c.refreshed < at && at-c.searched > int64(searchInterval) {
+		c.searched = at
 		c.refresh()
-		object, _, listed = c.table.Find(address)
+		object = c.listedAt(address)
 	}
-	if listed && c.existedAt(object, at) {
+	if object != nil && c.existedAt(object, at) {
 		return object
 	}
 	if c.unloadedAt < at {
@@ -155,6 +178,7 @@ func (c *code) frozen(executable uint64, time int64, out recorder.Margin) {
 	for _, object := range objects {
 		out.Write(record.CodeObject, describe(object, record.CodeLoaded), []byte(object.URI))
 		for _, kernel := range object.Kernels() {
+			out.MakeRoom()
 			out.Write(record.KernelSymbol, record.Fields{record.CodeAddress: kernel.Address}, []byte(kernel.Name))
 		}
 	}
@@ -190,11 +214,33 @@ func (c *code) define(address uint64, time int64, out recorder.Margin) {
 		return
 	}
 	n := c.names.resolved[address]
-	if n == nil {
-		n = c.names.resolve(address, c.objectAt(address, time))
+	if n == nil || n.symbol == "" && n.definedIn != out.Segment() {
+		object := c.objectAt(address, time)
+		if n = c.names.resolve(address, object); n.symbol == "" {
+			c.explain(object, out)
+		}
 	}
 	if n.definedIn != out.Segment() {
 		n.definedIn = out.Segment()
 		out.Write(record.DefineAddress, n.fields(address), []byte(n.uri+"\x00"+n.symbol))
+	}
+}
+
+// explain says why an address has no name, if that is because something could not be read.
+func (c *code) explain(object *codeobject.Object, out recorder.Margin) {
+	cause := c.failure
+	if object != nil {
+		cause = object.Err
+	}
+	if cause != nil {
+		out.Note(unreadableCode(cause))
+	}
+}
+
+func unreadableCode(cause error) record.NoteInfo {
+	return record.NoteInfo{
+		Code:    "code_object_unreadable",
+		Message: fmt.Sprintf("some GPU code could not be read (%v), so its kernels have no names", cause),
+		Cure:    "start the job with gtrace -- COMMAND",
 	}
 }

@@ -13,7 +13,9 @@ import (
 // devices writes the definitions of a process's GPUs, and of what belongs to each.
 type devices struct {
 	memory *space.Space
-	finder *agent.Finder
+	// finder needs no library to tell where a handle is. runtimes has one for each, to list its GPUs.
+	finder   *agent.Finder
+	runtimes []*agent.Finder
 	// clocks is nil without the driver.
 	clocks *clocks
 	// agents holds the fields of a DefinePlace record for each GPU, once ROCr has been initialised.
@@ -37,18 +39,24 @@ type place struct {
 	definedIn uint64
 }
 
-func newDevices(memory *space.Space, finder *agent.Finder, clocks *clocks) *devices {
-	d := &devices{memory: memory, finder: finder, clocks: clocks, places: map[placeKey]*place{}}
-	d.findAgents()
-	return d
+func newDevices(memory *space.Space, clocks *clocks) *devices {
+	return &devices{memory: memory, finder: agent.NewFinder(memory, nil), clocks: clocks, places: map[placeKey]*place{}}
 }
 
+func (d *devices) add(runtime *agent.Finder) {
+	d.runtimes, d.stated = append(d.runtimes, runtime), [record.Sources]statement{}
+	d.findAgents()
+}
+
+// findAgents takes the GPUs of the first runtime that has been initialised.
 func (d *devices) findAgents() {
-	for index, handle := range d.finder.GPUs() {
-		if found, ok := d.finder.Agent(handle); ok {
-			fields := placeKey{handle: handle}.fields(found)
-			fields[record.PlaceIndex] = uint64(index)
-			d.agents = append(d.agents, fields)
+	for i := 0; i < len(d.runtimes) && d.agents == nil; i++ {
+		for index, handle := range d.runtimes[i].GPUs() {
+			if found, ok := d.finder.Agent(handle); ok {
+				fields := placeKey{handle: handle}.fields(found)
+				fields[record.PlaceIndex] = uint64(index)
+				d.agents = append(d.agents, fields)
+			}
 		}
 	}
 }
@@ -73,9 +81,8 @@ func (d *devices) restate(source record.Source, out recorder.Margin) {
 	if now == d.stated[source] {
 		return
 	}
-	if d.stated[source] = now; d.agents == nil {
-		d.findAgents()
-	}
+	d.stated[source] = now
+	d.findAgents()
 	for _, fields := range d.agents {
 		out.Write(record.DefinePlace, fields, nil)
 	}
@@ -102,8 +109,8 @@ func (d *devices) defineQueue(address, id uint64, out recorder.Margin) {
 }
 
 func (d *devices) queueCreated(r record.Record) {
-	key := placeKey{r.OrZero(record.CreatedQueue), r.OrZero(record.CreatedQueueID)}
-	if found, ok := d.finder.Agent(r.OrZero(record.CreatedForAgent)); ok {
+	key := placeKey{r.OrZero(record.QueueAddress), r.OrZero(record.QueueID)}
+	if found, ok := d.finder.Agent(r.OrZero(record.QueueAgent)); ok {
 		put(d.places, key, &place{fields: key.fields(found)})
 	}
 }

@@ -33,10 +33,9 @@ func openDriver(sysfs string, pid int) (*kfd.Device, []kfd.GPU, error) {
 
 func noDriver(err error) record.NoteInfo {
 	return record.NoteInfo{
-		Code: "no_kfd",
-		Message: fmt.Sprintf("AMD's driver is out of reach (%v), so page faults, migrations and evictions are not seen, "+
-			"and the GPU's clock is known only if the job itself asks for times", err),
-		Cure: "give gtrace /dev/kfd, and the host's /sys with --sysfs",
+		Code:    "no_kfd",
+		Message: fmt.Sprintf("page faults, migrations and evictions are not seen, nor most times of the GPU's clock: %v", err),
+		Cure:    "give gtrace /dev/kfd, and the host's /sys with --sysfs",
 	}
 }
 

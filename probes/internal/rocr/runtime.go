@@ -48,8 +48,11 @@ var signals = []probe.Call{
 	{Symbol: "hsa_signal_destroy", SetsSignal: true},
 	// A queue may be gone again before the recorder can ask it for its GPU.
 	{Symbol: "hsa_queue_create", OnlyNames: true, Return: succeeded(record.QueueCreated, probe.Fields{
-		record.CreatedQueue: out(7), record.CreatedQueueID: out(7).At(QueueID, 8), record.CreatedForAgent: arg(0),
+		record.QueueAddress: out(7), record.QueueID: out(7).At(QueueID, 8), record.QueueAgent: arg(0),
 	})},
+	{Symbol: "hsa_queue_destroy", OnlyNames: true, Entry: &probe.Record{Kind: record.QueueDestroying, Fields: probe.Fields{
+		record.QueueAddress: arg(0), record.QueueID: arg(0).At(QueueID, 8),
+	}}},
 	{Symbol: "hsa_amd_profiling_get_dispatch_time", Return: signalTimes(arg(1), arg(2)), GivesClock: true},
 	{Symbol: "hsa_amd_profiling_get_async_copy_time", Return: signalTimes(arg(0), arg(1)), GivesClock: true},
 }

@@ -74,15 +74,16 @@ func (t *Tracker) attachPlaced(m *member, target survey.Target, a *attachment, p
 	defer placement.Release()
 	a.awaited, a.checked = placement.Awaited, kernel.Now()
 	t.note(m.image.Handle, placement.Notes...)
+	// It is a gap too if the process ends before they are in.
+	if t.recording && slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames }) {
+		defer t.gap(m.image, m.unseenSince, notYetProbed(target.Library.Table.Name))
+	}
 	for _, group := range placement.Groups {
 		links, err := t.programs.Attach(m.image.Process, group.Module.OS, group.Probes)
 		if err != nil {
 			return fmt.Errorf("%s: %w", group.Module.Mapping.Path, err)
 		}
 		a.links = append(a.links, links...)
-	}
-	if t.recording && slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames }) {
-		t.gap(m.image, m.unseenSince, notYetProbed(target.Library.Table.Name))
 	}
 	return nil
 }

@@ -128,6 +128,12 @@ func (t *Tracker) retire(m *member) {
 	if since := m.image.silentSince; since != 0 && (m.image.space.Alive() || kernel.Now()-since > int64(shortestGPUJob)) {
 		t.gap(m.image, since, mainThreadEnded)
 	}
+	for l, a := range m.image.attached {
+		// A pointer that cannot be read any more is no sign that it was never set.
+		if t.recording && len(a.links) == 0 && len(a.awaited) > 0 {
+			t.gap(m.image, a.began, notYetProbed(l.Table.Name))
+		}
+	}
 	t.amd.Forget(m.image.Handle)
 	fields := record.Fields{}
 	if counters, err := t.programs.Dismiss(m.image.Process); err == nil {
