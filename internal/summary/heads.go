@@ -80,7 +80,7 @@ func (g headGroup) who() (w who) {
 func (g headGroup) String() string {
 	first := g[0]
 	queue := join(" of ", "queue "+strconv.FormatUint(first.Queue, 10), gpuNames(first.GPU))
-	s := "`" + nameInRemark(first.Name) + "` had been at the head of " + join(" in ", queue, first.identity.String()) +
+	s := "`" + nameInRemark(first.Name) + "` had been at the head of " + join(" in ", queue, first.String()) +
 		" for " + text.Duration(first.Duration) + " when tracing ended"
 	if others := g[1:]; len(others) > 0 {
 		s += ", and of " + join(" in ", text.Plural(uint64(len(others)), "more queue"), others.who().String())
