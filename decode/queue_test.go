@@ -240,3 +240,15 @@ func TestKernelThatHoldsUpItsQueueIsUnfinished(t *testing.T) {
 		}
 	}
 }
+
+func TestPollerNarrowsWhatADoorbellShowedFirst(t *testing.T) {
+	s, kernel := newScript(t, record.ProcessInfo{}), aqlPacket(aql.Kernel, 0)
+	s.doorbell(0, 0, 0, kernel)
+	s.now += int64(10 * time.Millisecond)
+	stillRunning := s.now
+	s.doorbell(1, 1, 1, kernel)
+	s.polled(stillRunning, 0, 1, 1)
+	if end := s.decoded().ends()[0]; end < stillRunning || end > stillRunning+tick {
+		t.Errorf("a kernel that ended just after %d ends at %d", stillRunning, end)
+	}
+}

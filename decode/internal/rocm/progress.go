@@ -15,9 +15,7 @@ func (d *Decoder) progress(h job.Hit) {
 		if q == nil || q.id != p.QueueID {
 			continue
 		}
-		if p.Before <= q.read {
-			q.stillAt = max(q.stillAt, int64(h.OrZero(record.ProgressPrevious)))
-		}
+		q.wasUntaken(p.Before, int64(h.OrZero(record.ProgressPrevious)))
 		q.wasUnwritten(p.WrittenBefore, int64(h.OrZero(record.ProgressPrevious)))
 		d.advance(q, p.After, int64(h.OrZero(record.ProgressBegan)), h.Time())
 		d.drain(q)
@@ -50,15 +48,51 @@ func (d *Decoder) advance(q *queue, read uint64, after, by int64) {
 		if index >= known { // its doorbell has yet to be seen
 			s.rung = q.stillAt
 		}
-		// The packets that one reading finds gone share the time since the reading before it.
-		from := min(max(q.stillAt, s.rung, before.taken), by)
-		s.takenAfter, s.taken, s.takenBy = q.stillAt, from+(by-from)/int64(read-index+1), by
+		s.takenAfter, s.takenBy = q.stillAt, by
 		d.firmware.weigh(before, s)
 		for j := i - 1; s.ordered && j >= 0 && pending[j].endedBy == 0; j-- {
 			pending[j].endedBy = by
 		}
 	}
+	first := q.read
 	q.read, q.stillAt, q.movedAt = read, max(q.stillAt, after), by
+	q.guessTaken(first)
+}
+
+// wasUntaken says that the read index was no higher than an index at a time. The poller tells of that
+// only once the index has moved, which a doorbell may have shown first.
+func (q *queue) wasUntaken(index uint64, at int64) {
+	if index > q.read {
+		return
+	}
+	q.stillAt = max(q.stillAt, at)
+	taken := q.takenSince(index)
+	for i := range taken {
+		taken[i].takenAfter = min(max(taken[i].takenAfter, at), taken[i].takenBy)
+	}
+	q.guessTaken(index)
+}
+
+// takenSince returns the pending slots from an index up to the read index.
+func (q *queue) takenSince(index uint64) []slot {
+	return q.pending()[max(index, q.base)-q.base : max(q.read, q.base)-q.base]
+}
+
+// guessTaken lets the packets that one reading found gone share the time since the reading before it.
+func (q *queue) guessTaken(first uint64) {
+	taken, before := q.takenSince(first), q.previous.taken
+	if first > q.base {
+		before = q.pending()[first-q.base-1].taken
+	}
+	for i, end := 0, 0; i < len(taken); i++ {
+		s := &taken[i]
+		for end < len(taken) && (end <= i || taken[end].takenBy == s.takenBy) {
+			end++
+		}
+		from := min(max(s.takenAfter, s.rung, before), s.takenBy)
+		s.taken = from + (s.takenBy-from)/int64(end-i+1)
+		before = s.taken
+	}
 }
 
 // firmware weighs whether the read index passes a kernel as it starts or as it ends, which HSA leaves
@@ -66,16 +100,25 @@ func (d *Decoder) advance(q *queue, read uint64, after, by int64) {
 // for, or the barrier behind one.
 type firmware struct{ atStart, atEnd int64 }
 
+// heaviestVote keeps one stall from outweighing all else.
+const heaviestVote = int64(2 * time.Millisecond)
+
 func (f *firmware) weigh(before, s *slot) {
-	// One stall must not outweigh all else.
-	const most = int64(2 * time.Millisecond)
-	lingered := min(s.takenAfter-max(s.rung, before.takenBy), most)
+	lingered := min(s.takenAfter-max(s.rung, before.takenBy), heaviestVote)
 	switch {
 	case lingered <= 0:
 	case s.kernel && before.idle:
 		f.atEnd += lingered
 	case s.idle && before.kernel && s.rung <= before.takenBy:
 		f.atStart += lingered
+	}
+}
+
+// weighTimed takes a kernel whose true times are known, and so shows which of them the index moved at.
+func (f *firmware) weighTimed(s *slot, span event.Span) {
+	if s.takenBy != 0 {
+		f.atStart += min(max(span.End()-s.takenBy, 0), heaviestVote)
+		f.atEnd += min(max(s.takenAfter-span.Start, 0), heaviestVote)
 	}
 }
 

@@ -229,7 +229,9 @@ func (d *Decoder) emit(q *queue, s *slot) {
 		e.Bytes, e.Direction = s.copying.bytes, directionName(s.copying.direction)
 	}
 	if span, ok := s.signal.span(s.floor); ok {
-		e.Span = span
+		if e.Span = span; s.kernel {
+			d.firmware.weighTimed(s, span)
+		}
 	} else if s.holdsUp {
 		d.process.MarkUnfinished(e)
 		e.Span = d.estimateSoFar(q)

@@ -18,7 +18,7 @@ func (s suite) dispatch() {
 	c := s.compareOnROCm(rocm.DispatchLoop, "an HSA dispatch")
 	s.overFloor("  over the floor", c, 2)
 	c = s.compareOnROCm(rocm.LaunchLoop, "hipLaunchKernel")
-	s.figure("  over the floor", "%.2fx (median round %.2fx)", c.added/c.floor, c.medianRatio)
+	s.overFloor("  over the floor", c, 2)
 }
 
 func (s suite) compareOnROCm(loop testbed.Loop, name string) comparison {
