@@ -50,9 +50,9 @@ func compare(bench *testbed.Bench, loop testbed.Loop, calls int64, untraced floa
 	return c
 }
 
-func (s suite) overFloor(name string, c comparison, limit float64) {
+func (s suite) overFloor(c comparison, limit float64) {
 	ratio := c.added / c.floor
-	s.target(name, fmt.Sprintf("%.2fx (median round %.2fx)", ratio, c.medianRatio), fmt.Sprintf("at most %gx", limit), ratio <= limit)
+	s.target("  over the floor", fmt.Sprintf("%.2fx (median round %.2fx)", ratio, c.medianRatio), fmt.Sprintf("at most %gx", limit), ratio <= limit)
 }
 
 func (s suite) launch() {
@@ -72,7 +72,7 @@ func (s suite) launch() {
 
 	s.figure("floor: an empty uprobe on a push", "%.0f ns", c.floor)
 	s.figure("added to cuLaunchKernel in NVIDIA's driver", "%.0f ns; by bpftrace, %.0f ns", c.added, bpftrace)
-	s.overFloor("  over the floor", c, 1.5)
+	s.overFloor(c, 1.5)
 	s.target("  over bpftrace", fmt.Sprintf("%.3fx", c.added/bpftrace), "at most 0.1x", c.added <= bpftrace/10)
 }
 
@@ -93,7 +93,7 @@ func (s suite) allReduce(nccl testbed.NCCL) {
 	check(tracer.Stop())
 	hits := float64(s.tally(tracer.capture()).hits) / (calls * rounds)
 	s.figure("added to ncclAllReduce in NCCL "+nccl.Version, "%.0f ns, in %.1f hits", c.added, hits)
-	s.overFloor("  over the floor", c, 12)
+	s.overFloor(c, 12)
 	if nccl.Version != testbed.DefaultNCCL {
 		return
 	}

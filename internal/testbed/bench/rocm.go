@@ -16,9 +16,9 @@ func (s suite) traceOn(machine *rocm.Machine, pid int) trace {
 
 func (s suite) dispatch() {
 	c := s.compareOnROCm(rocm.DispatchLoop, "an HSA dispatch")
-	s.overFloor("  over the floor", c, 2)
+	s.overFloor(c, 2)
 	c = s.compareOnROCm(rocm.LaunchLoop, "hipLaunchKernel")
-	s.overFloor("  over the floor", c, 2)
+	s.overFloor(c, 2)
 }
 
 func (s suite) compareOnROCm(loop testbed.Loop, name string) comparison {
