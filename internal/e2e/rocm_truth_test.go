@@ -189,6 +189,10 @@ func (r ranPacket) checkFields(m *mismatches) {
 	if p.Type == rocm.Kernel {
 		want = fields{"kernel", p.Name, "code_object", want.gpu, p.Workgroups(), p.Workgroup, p.Grid, fieldText(p.Scratch), fieldText(p.LDS)}
 	}
+	// Only the header tells these two apart, and the GPU may overwrite it before the doorbell.
+	if got.name == "barrier" && (want.name == "barrier_and" || want.name == "barrier_or") {
+		got.name = want.name
+	}
 	if got != want {
 		m.add("%s:\n got %+v\nwant %+v", r, got, want)
 	}

@@ -43,7 +43,7 @@ type Recorder struct {
 	postedBytes int
 
 	records, lost atomic.Uint64
-	// drained is when the ring was last emptied, or when Run began.
+	// drained is when the ring was last emptied, or when Run began. It is 0 outside Run.
 	drained atomic.Int64
 
 	// The rest belongs to Run.
@@ -99,8 +99,9 @@ func (r *Recorder) post(kind record.Kind, handle uint32, fields record.Fields, t
 // CatchUp waits until what the probes have sent is written, unless the Recorder is far behind or is
 // not running.
 func (r *Recorder) CatchUp() {
+	const farBehind = 3 * time.Second
 	began := kernel.Now()
-	for r.drained.Load() < began && kernel.Now()-r.drained.Load() < int64(segmentInterval) {
+	for r.drained.Load() < began && kernel.Now()-r.drained.Load() < int64(farBehind) {
 		time.Sleep(time.Millisecond)
 	}
 }
@@ -137,6 +138,7 @@ func ignoreSame(err, reported error) error {
 func (r *Recorder) drainUntil(ring *ringbuf.Reader, stop <-chan struct{}) error {
 	r.cutAt = kernel.Now()
 	r.drained.Store(r.cutAt)
+	defer r.drained.Store(0)
 	// A first segment at once makes the file a capture that opens.
 	r.beginSegment()
 	if err := r.out.Cut(); err != nil {
