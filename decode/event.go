@@ -35,6 +35,10 @@ const (
 	KindKFD          = event.KindKFD
 	KindActivity     = event.KindActivity
 	KindSample       = event.KindSample
+
+	KindGEMM      = event.KindGEMM
+	KindAttention = event.KindAttention
+	KindGC        = event.KindGC
 )
 
 // Timing says where the times of an Event's Span came from.

@@ -3,12 +3,14 @@ package decode
 import (
 	"encoding/json"
 
+	"github.com/gtrace/gtrace/decode/internal/blas"
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/decode/internal/kfd"
 	"github.com/gtrace/gtrace/decode/internal/nccl"
 	"github.com/gtrace/gtrace/decode/internal/nvtx"
 	"github.com/gtrace/gtrace/decode/internal/profiler"
+	"github.com/gtrace/gtrace/decode/internal/python"
 	"github.com/gtrace/gtrace/decode/internal/rocm"
 	"github.com/gtrace/gtrace/decode/internal/tracepoint"
 	"github.com/gtrace/gtrace/internal/event"
@@ -50,6 +52,8 @@ func newProcess(p *job.Process) *process {
 		record.OfProfiler:   profiler.New(p),
 		record.OfKFD:        kfd.New(p),
 		record.OfTracepoint: tracepoint.New(p),
+		record.OfPython:     python.New(p),
+		record.OfMath:       blas.New(p),
 	}}
 }
 

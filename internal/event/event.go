@@ -23,14 +23,19 @@ type Event struct {
 	GPU string
 	// Stream is a handle in hexadecimal, "default", or "per-thread TID".
 	Stream string
-	// Stack lists the callers, innermost first.
+	// Stack lists the callers, innermost first. A Python frame is "function (file:line)". Events with the
+	// same stack share the slice, which is never changed.
 	Stack []string
+	// Borrowed says that Stack, or its outer part, is that of the thread which was inside backward().
+	Borrowed bool
 
 	// HostDuration is how long the call took. It is known only for calls whose return is watched.
 	// For an unfinished call it runs to the end of the trace or of the process.
 	HostDuration Optional[int64]
 	// Unfinished marks a call or range that was never seen to end.
 	Unfinished bool
+	// Sampled marks a range or a collection that was found by looking from time to time.
+	Sampled bool
 	// Captured marks a call that went into a graph and did not run.
 	Captured bool
 	// Status is the library's error code for a call that was seen to fail.
@@ -65,6 +70,11 @@ type Event struct {
 	Driver   *DriverEvent
 	Activity *Activity
 	Sample   *Sample
+
+	// Each of these is set for the kind of its name, and Collection for a gc.
+	GEMM       *GEMM
+	Attention  *Attention
+	Collection *Collection
 
 	// Comm is set for a collective, and for a comm event where the communicator is known.
 	Comm *Communicator

@@ -20,6 +20,7 @@ const (
 	KeyStream
 	KeyHostDuration
 	KeyUnfinished
+	KeySampled
 	KeyCaptured
 	KeyStatus
 	KeyStart
@@ -27,6 +28,7 @@ const (
 	KeyTiming
 	KeyError
 	KeyBatch
+	KeyLaunchDelay
 	KeyLaunch
 	KeyBytes
 	KeyDirection
@@ -80,6 +82,9 @@ const (
 	KeyAlgBandwidth
 	KeyBusBandwidth
 	KeyContentsUnknown
+	KeyGeneration
+	KeyCollected
+	KeyUncollectable
 	KeyValue
 	KeyUnit
 	KeyMessage
@@ -87,6 +92,7 @@ const (
 	KeyProbeHits
 	KeyProbeCost
 	KeyStack
+	KeyBorrowed
 
 	// NumKeys is the number of fields.
 	NumKeys
@@ -106,6 +112,7 @@ var keyNames = [NumKeys]string{
 	KeyStream:          "stream",
 	KeyHostDuration:    "host_duration_ns",
 	KeyUnfinished:      "unfinished",
+	KeySampled:         "sampled",
 	KeyCaptured:        "captured",
 	KeyStatus:          "status",
 	KeyStart:           "start_ns",
@@ -113,6 +120,7 @@ var keyNames = [NumKeys]string{
 	KeyTiming:          "timing",
 	KeyError:           "error_ns",
 	KeyBatch:           "span_batch",
+	KeyLaunchDelay:     "launch_delay_ns",
 	KeyLaunch:          "launch",
 	KeyBytes:           "bytes",
 	KeyDirection:       "direction",
@@ -166,6 +174,9 @@ var keyNames = [NumKeys]string{
 	KeyAlgBandwidth:    "algbw_gbs",
 	KeyBusBandwidth:    "busbw_gbs",
 	KeyContentsUnknown: "contents_unknown",
+	KeyGeneration:      "generation",
+	KeyCollected:       "collected",
+	KeyUncollectable:   "uncollectable",
 	KeyValue:           "value",
 	KeyUnit:            "unit",
 	KeyMessage:         "message",
@@ -173,6 +184,7 @@ var keyNames = [NumKeys]string{
 	KeyProbeHits:       "probe_hits",
 	KeyProbeCost:       "probe_cost_ns",
 	KeyStack:           "stack",
+	KeyBorrowed:        "stack_borrowed",
 }
 
 // String returns the field's name in JSON.
@@ -222,9 +234,11 @@ func (e *Event) Visit(v Visitor) {
 	f.origin(e)
 	f.optionalInt64(KeyHostDuration, e.HostDuration)
 	f.flag(KeyUnfinished, e.Unfinished)
+	f.flag(KeySampled, e.Sampled)
 	f.flag(KeyCaptured, e.Captured)
 	f.optionalInt64(KeyStatus, e.Status)
 	f.span(&e.Span)
+	f.optionalInt64(KeyLaunchDelay, e.LaunchDelay())
 	f.id(KeyLaunch, e.Launch)
 	f.optionalUint(KeyBytes, e.Bytes)
 	f.text(KeyDirection, e.Direction)
@@ -246,6 +260,11 @@ func (e *Event) Visit(v Visitor) {
 		f.optionalUint(KeyCount, e.Count)
 	}
 	f.flag(KeyContentsUnknown, e.Kind == KindGraph && !e.Count.OK)
+	if c := e.Collection; c != nil {
+		f.optionalInt(KeyGeneration, c.Generation)
+		f.optionalUint(KeyCollected, c.Collected)
+		f.optionalUint(KeyUncollectable, c.Uncollectable)
+	}
 	if e.Kind == KindCounter {
 		f.Int(KeyValue, e.Value)
 	}
@@ -258,6 +277,7 @@ func (e *Event) Visit(v Visitor) {
 	}
 	if len(e.Stack) > 0 {
 		f.Strings(KeyStack, e.Stack)
+		f.flag(KeyBorrowed, e.Borrowed)
 	}
 }
 

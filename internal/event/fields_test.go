@@ -56,7 +56,8 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 		},
 		Activity: &Activity{"kernel", Some[uint64](1), Some[uint64](0), Some[uint64](0)},
 		Sample:   &Sample{Some[uint64](0), Some[uint64](0), Some[uint64](0)},
-		Unit:     "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
+		Borrowed: true, Sampled: true, Collection: &Collection{Some(0), Some[uint64](0), Some[uint64](0)},
+		Unit: "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
 	}
 	var seen [NumKeys]bool
 	for _, e.Kind = range []Kind{KindCollective, KindGraph, KindCounter, KindProcess} {

@@ -51,6 +51,12 @@ const (
 	KindActivity
 	// KindSample is where a GPU's program counter was at one moment.
 	KindSample
+	// KindGEMM is a call that multiplies matrices, and KindAttention one of flash attention. Each has the
+	// Launch of its first kernel, their Count, and a span from the first to the last.
+	KindGEMM
+	KindAttention
+	// KindGC is a run of Python's garbage collector.
+	KindGC
 )
 
 var kindNames = [...]string{
@@ -77,6 +83,10 @@ var kindNames = [...]string{
 	KindKFD:          "kfd",
 	KindActivity:     "activity",
 	KindSample:       "pc_sample",
+
+	KindGEMM:      "gemm",
+	KindAttention: "attention",
+	KindGC:        "gc",
 }
 
 // String returns the kind's name in JSON.

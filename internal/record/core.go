@@ -17,6 +17,8 @@ const (
 	OfProfiler
 	OfKFD
 	OfTracepoint
+	OfPython
+	OfMath
 )
 
 // Library returns the block that a kind is in.

@@ -9,18 +9,32 @@ type Pointers struct {
 	Literal []Field
 	// GPUCode fields point into a code object that ROCr has loaded.
 	GPUCode []Field
+	// Stack says that the record comes with the stack of its caller.
+	Stack bool
 }
 
 var pointers = [...]Pointers{
-	Launch:        {Code: []Field{LaunchCaller}, Handles: []Field{LaunchFunction}},
+	Launch:        {Code: []Field{LaunchCaller}, Handles: []Field{LaunchFunction}, Stack: true},
 	RuntimeLaunch: {Code: []Field{LaunchFunction, LaunchCaller}},
-	Collective:    {Code: []Field{CollectiveCaller}},
+	Collective:    {Code: []Field{CollectiveCaller}, Stack: true},
 	GroupStart:    {Code: []Field{GroupCaller}},
 	Plan:          {Code: []Field{PlanKernel}},
-	HIPLaunch:     {Code: []Field{LaunchCaller}},
+	HIPLaunch:     {Code: []Field{LaunchCaller}, Stack: true},
 	RangePush:     {Literal: []Field{RangeName}},
 	RangeStart:    {Literal: []Field{RangeName}},
 	Mark:          {Literal: []Field{RangeName}},
+
+	Copy:           {Stack: true},
+	Alloc:          {Stack: true},
+	Free:           {Stack: true},
+	Sync:           {Stack: true},
+	GraphLaunch:    {Stack: true},
+	CommCreate:     {Stack: true},
+	HIPWait:        {Stack: true},
+	HIPEnqueue:     {Stack: true},
+	HIPGraphLaunch: {Stack: true},
+	PoolAlloc:      {Stack: true},
+	PoolFree:       {Stack: true},
 
 	TracerActivity:   {GPUCode: []Field{SamplePC}},
 	CallbackActivity: {GPUCode: []Field{SamplePC}},

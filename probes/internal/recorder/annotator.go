@@ -49,10 +49,26 @@ func (m Margin) Note(note record.NoteInfo) {
 // An Entry is a process that a Recorder knows.
 type Entry struct{ process *process }
 
-// Annotate gives the process its Annotator. It is safe for concurrent use.
-func (e Entry) Annotate(a Annotator) { e.process.annotator.Store(&a) }
+// Annotate gives the process one more Annotator. It is safe for concurrent use.
+func (e Entry) Annotate(a Annotator) {
+	for {
+		before := e.process.annotators.Load()
+		if e.process.annotators.CompareAndSwap(before, &annotatorList{a, before}) {
+			return
+		}
+	}
+}
+
+type annotatorList struct {
+	Annotator
+	next *annotatorList
+}
 
 func (r *Recorder) annotate(p *process, user record.Record) (keep bool) {
-	a := p.annotator.Load()
-	return a == nil || (*a).Annotate(user, Margin{r, p, user})
+	for a := p.annotators.Load(); a != nil; a = a.next {
+		if !a.Annotate(user, Margin{r, p, user}) {
+			return false
+		}
+	}
+	return true
 }

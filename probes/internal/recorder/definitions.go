@@ -25,10 +25,10 @@ type process struct {
 	lost   uint64
 	// definedIn holds, for each source, the last segment that has the process's definition. Each
 	// source needs its own, since the decoder interleaves them by time.
-	definedIn [record.Sources]uint64
-	threads   map[uint32]*thread
-	names     names
-	annotator atomic.Pointer[Annotator]
+	definedIn  [record.Sources]uint64
+	threads    map[uint32]*thread
+	names      names
+	annotators atomic.Pointer[annotatorList]
 }
 
 type thread struct {
