@@ -30,4 +30,7 @@ type Frame struct {
 	Function, File string
 	// Line is 0 if the instruction has none.
 	Line int
+	// Hidden marks a frame that Python leaves out of its tracebacks: one that is still being set up, or
+	// the one that 3.13 and later put under a call of __init__. Its other fields are empty.
+	Hidden bool
 }
