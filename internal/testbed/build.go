@@ -62,8 +62,7 @@ func buildSimulator() (string, error) {
 	if runtime.GOOS != "linux" || runtime.GOARCH != "amd64" {
 		return "", errors.New("it runs only on Linux on x86-64")
 	}
-	headers, err := Conda("cuda-headers", "cuda-cudart-dev_linux-64=12.9.79", "cuda-crt-dev_linux-64=12.9.86",
-		"cuda-driver-dev_linux-64=12.9.79", "cuda-nvml-dev=12.9.79")
+	headers, err := CUDAHeaders()
 	if err != nil {
 		return "", err
 	}
@@ -83,7 +82,7 @@ func buildSimulator() (string, error) {
 		errs := make([]error, len(components))
 		var builds sync.WaitGroup
 		for i, c := range components {
-			builds.Go(func() { errs[i] = c.build(dir, filepath.Join(headers, "targets/x86_64-linux/include")) })
+			builds.Go(func() { errs[i] = c.build(dir, headers) })
 		}
 		builds.Wait()
 		for name, target := range links {
@@ -91,6 +90,18 @@ func buildSimulator() (string, error) {
 		}
 		return errors.Join(errs...)
 	})
+}
+
+// CUDAHeaders returns the folder that holds cuda.h, and installs it if need be.
+func CUDAHeaders() (string, error) {
+	prefix, err := Conda("cuda-headers", "cuda-cudart-dev_linux-64=12.9.79", "cuda-crt-dev_linux-64=12.9.86",
+		"cuda-driver-dev_linux-64=12.9.79", "cuda-nvml-dev=12.9.79")
+	return filepath.Join(prefix, "targets/x86_64-linux/include"), err
+}
+
+// Compiler returns a g++ command with the simulator's flags, followed by the arguments.
+func Compiler(arguments ...string) *exec.Cmd {
+	return exec.Command("g++", slices.Concat(compilerFlags, arguments)...)
 }
 
 // libraryLinks returns the other names that jobs must find in the simulator's folder.
@@ -122,8 +133,7 @@ func (c component) build(dir, headers string) error {
 	}
 	object := filepath.Join(dir, c.outputs[0].name+".o")
 	defer os.Remove(object)
-	compile := exec.Command("g++", slices.Concat(compilerFlags,
-		[]string{"-iquote", Testdata(), "-isystem", headers, "-c", "-o", object, "-x", "c++", "-"})...)
+	compile := Compiler("-iquote", Testdata(), "-isystem", headers, "-c", "-o", object, "-x", "c++", "-")
 	compile.Stdin = strings.NewReader(unit.String())
 	if err := Run(compile); err != nil {
 		return err

@@ -53,6 +53,19 @@ func (s *settings) useNCCL(nccl NCCL) error {
 	return nil
 }
 
+// Environment returns the environment in which a program loads nccl on the simulator. The program
+// must itself call redirect_static_runtime.
+func Environment(nccl NCCL) ([]string, error) {
+	simulator, err := Simulator()
+	if err != nil {
+		return nil, err
+	}
+	s := inheritedSettings()
+	s.set("LD_LIBRARY_PATH", simulator)
+	err = s.useNCCL(nccl)
+	return s, err
+}
+
 // rankSettings tells a rank and the simulator under it what to do.
 func (o Options) rankSettings(rank int, dir, simulator string) (settings, error) {
 	var s settings

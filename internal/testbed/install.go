@@ -39,7 +39,8 @@ func condaCreate(prefix, store string, specs []string) error {
 	cmd := exec.Command(installer, "create", "--yes", "--prefix", prefix, "--no-deps",
 		"--override-channels", "--channel", "conda-forge")
 	cmd.Args = append(cmd.Args, specs...)
-	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+store, "CONDA_PKGS_DIRS="+packages)
+	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+store, "CONDA_PKGS_DIRS="+packages,
+		"CONDA_OVERRIDE_CUDA=12.9") // or CUDA builds are refused on a machine with no driver
 	if err := Run(cmd); err != nil {
 		return err
 	}

@@ -21,7 +21,7 @@ import (
 var simulatedTypes = []string{
 	"ncclComm", "ncclChannel", "ncclChannelPeer", "ncclConnector", "ncclConnInfo", "ncclConnFifo",
 	"ncclKernelPlan", "ncclProxyOp", "ncclPattern_t",
-	"ncclDevKernelArgs", "ncclDevWorkBatch", "ncclDevWorkP2p", "ncclDevWorkType", "ncclDevWorkStorageType",
+	"ncclDevKernelArgs", "ncclDevWorkBatch", "ncclDevWorkColl", "ncclDevWorkP2p", "ncclDevWorkType", "ncclDevWorkStorageType",
 	"ncclWork", "ncclWorkElemP2p", "ncclWorkType", "ncclWorkP2PType", "ncclDevCommAndChannels", "ncclDevChannel",
 }
 

@@ -40,6 +40,7 @@ const (
 	KindRangeStart       Kind = "range_start"
 	KindRangeEnd         Kind = "range_end"
 	KindMark             Kind = "mark"
+	KindGEMM             Kind = "gemm"
 	KindOther            Kind = "other"
 )
 
@@ -103,6 +104,13 @@ type Call struct {
 	Grid     [3]uint32 `json:"grid"`
 	Block    [3]uint32 `json:"block"`
 
+	// A matrix product, in cuBLAS's column-major terms. DType is that of its inputs.
+	Batch int    `json:"batch"`
+	M     int    `json:"m"`
+	N     int    `json:"n"`
+	K     int    `json:"k"`
+	Trans string `json:"trans"` // such as "TN"
+
 	Bytes     uint64 `json:"bytes"`     // of a free too; count x type size for a collective
 	Direction string `json:"direction"` // HtoD, DtoH, DtoD or PtoP
 	Memory    string `json:"memory"`    // device, managed or host
@@ -148,8 +156,8 @@ func (t Truth) Of(kinds ...Kind) []Call {
 	return filter(t.Calls, func(call Call) bool { return slices.Contains(kinds, call.Kind) })
 }
 
-// between returns the calls made and the work submitted in a span of time.
-func (t Truth) between(from, to int64) Truth {
+// Between returns the calls made and the work submitted in a span of time.
+func (t Truth) Between(from, to int64) Truth {
 	return Truth{
 		Calls:  filter(t.Calls, func(call Call) bool { return from <= call.Before && call.Before < to }),
 		Device: filter(t.Device, func(work DeviceWork) bool { return from <= work.Submit && work.Submit < to }),

@@ -13,10 +13,16 @@ import (
 
 // Truth returns all that a rank has logged so far.
 func (j *Job) Truth(rank int) (Truth, error) {
-	log, err := os.ReadFile(truthPath(j.Dir, rank))
+	truth, err := ReadTruth(j.Dir, rank)
 	if errors.Is(err, fs.ErrNotExist) && rank >= 0 && rank < j.Options.Ranks {
 		return Truth{}, nil // it has made no call yet
 	}
+	return truth, err
+}
+
+// ReadTruth reads a rank's log from a job's folder.
+func ReadTruth(dir string, rank int) (Truth, error) {
+	log, err := os.ReadFile(truthPath(dir, rank))
 	if err != nil {
 		return Truth{}, err
 	}
@@ -34,7 +40,7 @@ func (j *Job) TruthAfterGate(rank int) (Truth, error) {
 		end = j.quitTime.UnixNano()
 	}
 	truth, err := j.Truth(rank)
-	return truth.between(j.goTime.UnixNano(), end), err
+	return truth.Between(j.goTime.UnixNano(), end), err
 }
 
 func truthPath(dir string, rank int) string {

@@ -33,6 +33,9 @@ func install(name string) (program string, err error) {
 	case "golangci-lint":
 		prefix, err := testbed.Conda(name, name+"=2.12.2")
 		return filepath.Join(prefix, "bin", name), err
+	case "ruff":
+		prefix, err := testbed.Conda(name, name+"=0.16.9")
+		return filepath.Join(prefix, "bin", name), err
 	case "clang-format-19":
 		return name, testbed.Need(name, name)
 	case "clang-19":

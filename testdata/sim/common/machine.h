@@ -8,6 +8,8 @@ namespace machine {
 constexpr int device_count = 8;
 constexpr int compute_major = 8;
 constexpr int compute_minor = 0;
+constexpr int threads_per_multiprocessor = 2048;
+constexpr size_t memory_bytes = size_t{80} << 30;
 constexpr unsigned first_pci_bus = 0xa0;
 
 inline void format_pci_address(char *text, int size, int device) {

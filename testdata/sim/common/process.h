@@ -24,6 +24,12 @@ inline long number_setting(const char *name, long fallback = 0) {
   return value ? atol(value) : fallback;
 }
 
+// Whether the job is a real framework, which knows nothing of the simulator.
+inline bool runs_framework() {
+  static const bool set = number_setting("SIM_FRAMEWORK");
+  return set;
+}
+
 inline int64_t clock_ns(clockid_t clock) {
   timespec now;
   clock_gettime(clock, &now);

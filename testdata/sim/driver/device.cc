@@ -4,10 +4,11 @@
 #include "../common/machine.h"
 #include "entry.h"
 
+#include <atomic>
 #include <cstring>
 
 struct CUctx_st {
-  char unused;
+  std::atomic<bool> retained = false;
 };
 
 namespace {
@@ -31,7 +32,25 @@ int attribute_value(CUdevice_attribute attribute) {
   case CU_DEVICE_ATTRIBUTE_WARP_SIZE:
     return 32;
   case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X:
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y:
     return 1024;
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z:
+    return 64;
+  case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X:
+    return INT32_MAX;
+  case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y:
+  case CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z:
+    return UINT16_MAX;
+  case CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR:
+    return machine::threads_per_multiprocessor;
+  case CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR:
+    return 32;
+  case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK:
+  case CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR:
+    return 64 << 10;
+  case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR:
+    return 164 << 10;
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK:
     return 48 << 10;
   case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN:
@@ -83,7 +102,7 @@ ENTRY cuDeviceGetName(char *name, int size, CUdevice) {
 }
 
 ENTRY cuDeviceTotalMem_v2(size_t *bytes, CUdevice) {
-  *bytes = size_t{80} << 30;
+  *bytes = machine::memory_bytes;
   return CUDA_SUCCESS;
 }
 
@@ -111,6 +130,15 @@ ENTRY cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device) {
   if (!exists(device))
     return CUDA_ERROR_INVALID_DEVICE;
   *context = &contexts[device];
+  contexts[device].retained = true;
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) {
+  if (!exists(device))
+    return CUDA_ERROR_INVALID_DEVICE;
+  *flags = 0;
+  *active = contexts[device].retained;
   return CUDA_SUCCESS;
 }
 
@@ -132,3 +160,9 @@ ENTRY cuCtxGetDevice(CUdevice *device) {
 ENTRY cuCtxEnablePeerAccess(CUcontext, unsigned) { return CUDA_SUCCESS; }
 
 ENTRY cuCtxSetLimit(CUlimit, size_t) { return CUDA_SUCCESS; }
+
+ENTRY cuCtxGetStreamPriorityRange(int *least, int *greatest) {
+  *least = 0;
+  *greatest = -5;
+  return CUDA_SUCCESS;
+}

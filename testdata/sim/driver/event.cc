@@ -1,13 +1,26 @@
 // An event names a point in a stream, or the capture that it was last recorded in.
 #include "event.h"
 
+#include "../common/process.h"
 #include "entry.h"
 #include "graph.h"
 
 struct Recording {
   Point point;
   std::weak_ptr<Graph> capture;
+  std::shared_ptr<int64_t> reached_ns =
+      nullptr; // of a timed event; valid once the point is reached
 };
+
+static Recording timed_recording(Stream &stream) {
+  auto reached_ns = std::make_shared<int64_t>(unix_ns());
+  Point point = stream.end();
+  if (!point.reached()) {
+    stream.enqueue([reached_ns] { *reached_ns = unix_ns(); });
+    point = stream.end();
+  }
+  return {point, {}, reached_ns};
+}
 
 class EventState {
 public:
@@ -28,11 +41,14 @@ private:
 
 // Graphs share the state, and may outlive the handle.
 struct CUevent_st {
+  bool timed;
   std::shared_ptr<EventState> state = std::make_shared<EventState>();
 };
 
 Submission event_record(CUevent event) {
-  return [state = event->state](Stream &stream, bool) { state->set({stream.end(), {}}); };
+  return [state = event->state, timed = event->timed](Stream &stream, bool) {
+    state->set(timed ? timed_recording(stream) : Recording{stream.end(), {}});
+  };
 }
 
 Submission event_wait(CUevent event) {
@@ -61,8 +77,8 @@ CUresult wait_for_event(Stream &stream, CUevent event, unsigned flags) {
 
 } // namespace
 
-ENTRY cuEventCreate(CUevent *event, unsigned) {
-  *event = new CUevent_st;
+ENTRY cuEventCreate(CUevent *event, unsigned flags) {
+  *event = new CUevent_st{.timed = !(flags & CU_EVENT_DISABLE_TIMING)};
   return CUDA_SUCCESS;
 }
 
@@ -77,6 +93,16 @@ ENTRY cuEventQuery(CUevent event) {
 
 ENTRY cuEventSynchronize(CUevent event) {
   event->state->get().point.wait();
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuEventElapsedTime_v2(float *milliseconds, CUevent start, CUevent end) {
+  Recording first = start->state->get(), last = end->state->get();
+  if (!first.reached_ns || !last.reached_ns)
+    return CUDA_ERROR_INVALID_HANDLE;
+  if (!first.point.reached() || !last.point.reached())
+    return CUDA_ERROR_NOT_READY;
+  *milliseconds = (*last.reached_ns - *first.reached_ns) / 1e6;
   return CUDA_SUCCESS;
 }
 

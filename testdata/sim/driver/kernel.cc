@@ -1,9 +1,17 @@
-// Kernel launches. A kernel that is not NCCL's sleeps for its first parameter, in microseconds.
+// Kernel launches. A kernel that is not NCCL's only sleeps.
 #include "kernel.h"
 
 #include "device_work.h"
 #include "entry.h"
 #include "nccl_kernel.h"
+
+// The test bed's own kernels take their time as their first parameter. A framework's do not.
+static uint32_t kernel_us(const KernelLaunch &launch) {
+  static const long fixed = number_setting("SIM_KERNEL_US", -1);
+  if (fixed >= 0)
+    return fixed;
+  return launch.parameters ? *static_cast<uint32_t *>(launch.parameters[0]) : 0;
+}
 
 Submission kernel_run(const KernelLaunch &launch) {
   Fields description;
@@ -13,7 +21,7 @@ Submission kernel_run(const KernelLaunch &launch) {
       .add("block", launch.block);
   if (is_nccl_kernel(launch.function->name))
     return device_work(std::move(description), nccl_kernel(launch));
-  uint32_t microseconds = launch.parameters ? *static_cast<uint32_t *>(launch.parameters[0]) : 0;
+  uint32_t microseconds = kernel_us(launch);
   return device_work(std::move(description), [=](Fields &) { sleep_us(microseconds); });
 }
 

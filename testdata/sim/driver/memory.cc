@@ -2,8 +2,10 @@
 // pages, and gets pages of its own.
 #include "memory.h"
 
+#include "../common/machine.h"
 #include "device.h"
 #include "entry.h"
+#include "nccl_peers.h"
 #include "stream.h"
 
 #include <cstring>
@@ -52,6 +54,19 @@ std::optional<Allocation> allocation_at(CUdeviceptr address) {
   if (below == allocations.end() || address - below->first >= below->second.bytes)
     return std::nullopt;
   return below->second;
+}
+
+CUresult describe(const Allocation &allocation, CUpointer_attribute attribute, void *value) {
+  switch (attribute) {
+  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
+    *static_cast<unsigned *>(value) = allocation.type;
+    return CUDA_SUCCESS;
+  case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
+    *static_cast<int *>(value) = allocation.device;
+    return CUDA_SUCCESS;
+  default:
+    return CUDA_ERROR_NOT_SUPPORTED;
+  }
 }
 
 // Graphs that own memory are not modelled.
@@ -115,20 +130,28 @@ ENTRY cuMemGetAddressRange_v2(CUdeviceptr *base, size_t *bytes, CUdeviceptr addr
   return CUDA_SUCCESS;
 }
 
+ENTRY cuMemGetInfo_v2(size_t *free, size_t *total) {
+  *free = *total = machine::memory_bytes;
+  std::lock_guard lock(allocations_mutex);
+  for (const auto &[_, allocation] : allocations)
+    if (allocation.type == CU_MEMORYTYPE_DEVICE && allocation.device == current_device())
+      *free -= std::min(*free, allocation.bytes);
+  return CUDA_SUCCESS;
+}
+
 ENTRY cuPointerGetAttribute(void *value, CUpointer_attribute attribute, CUdeviceptr address) {
   auto allocation = allocation_at(address);
-  if (!allocation)
-    return CUDA_ERROR_INVALID_VALUE;
-  switch (attribute) {
-  case CU_POINTER_ATTRIBUTE_MEMORY_TYPE:
-    *static_cast<unsigned *>(value) = allocation->type;
-    return CUDA_SUCCESS;
-  case CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL:
-    *static_cast<int *>(value) = allocation->device;
-    return CUDA_SUCCESS;
-  default:
-    return CUDA_ERROR_NOT_SUPPORTED;
-  }
+  return allocation ? describe(*allocation, attribute, value) : CUDA_ERROR_INVALID_VALUE;
+}
+
+// Unlike the entry above, this one accepts memory that the driver does not know.
+ENTRY cuPointerGetAttributes(unsigned count, CUpointer_attribute *attributes, void **values,
+                             CUdeviceptr address) {
+  Allocation allocation = allocation_at(address).value_or(Allocation{});
+  for (unsigned i = 0; i < count; i++)
+    if (CUresult error = describe(allocation, attributes[i], values[i]))
+      return error;
+  return CUDA_SUCCESS;
 }
 
 ENTRY cuMemGetAllocationGranularity(size_t *bytes, const CUmemAllocationProp *,
@@ -157,12 +180,14 @@ struct CUmemPoolHandle_st {};
 
 ENTRY cuMemPoolCreate(CUmemoryPool *pool, const CUmemPoolProps *) {
   *pool = new CUmemPoolHandle_st;
+  note_memory_pool(pool);
   return CUDA_SUCCESS;
 }
 
 ENTRY cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute, void *) { return CUDA_SUCCESS; }
 
 ENTRY cuMemPoolDestroy(CUmemoryPool pool) {
+  forget_memory_pool(pool);
   delete pool;
   return CUDA_SUCCESS;
 }

@@ -1,4 +1,5 @@
 // Modules and libraries hold no code: a look-up finds whatever name it asks for.
+#include "../common/machine.h"
 #include "entry.h"
 #include "kernel.h"
 
@@ -46,8 +47,26 @@ ENTRY cuKernelGetFunction(CUfunction *function, CUkernel kernel) {
   return CUDA_SUCCESS;
 }
 
-ENTRY cuFuncGetAttribute(int *value, CUfunction_attribute, CUfunction) {
-  *value = 0;
+ENTRY cuFuncGetAttribute(int *value, CUfunction_attribute attribute, CUfunction) {
+  switch (attribute) {
+  case CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK:
+    *value = 1024;
+    break;
+  case CU_FUNC_ATTRIBUTE_PTX_VERSION:
+  case CU_FUNC_ATTRIBUTE_BINARY_VERSION:
+    *value = 10 * machine::compute_major + machine::compute_minor;
+    break;
+  default:
+    *value = 0;
+  }
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int *blocks, CUfunction, int threads,
+                                                           size_t, unsigned) {
+  if (threads <= 0)
+    return CUDA_ERROR_INVALID_VALUE;
+  *blocks = machine::threads_per_multiprocessor / threads;
   return CUDA_SUCCESS;
 }
 

@@ -1,7 +1,10 @@
 // An NCCL kernel waits for its peers, and then runs for SIM_COLLECTIVE_US.
 #include "nccl_kernel.h"
 
+#include "nccl_layout.h"
 #include "nccl_network.h"
+
+#include <cstring>
 
 namespace {
 
@@ -26,6 +29,20 @@ void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &
   traffic.finish();
 }
 
+// PyTorch gathers a few numbers from every rank, and gives up unless they agree. So a small
+// AllGather acts as if each rank had sent what this one did. Like a copy, it moves its bytes during
+// the call.
+void echo_all_gather(char *collective, int ranks) {
+  constexpr size_t most_bytes_echoed = 1024;
+  if (NCCL("ncclDevWorkColl.channelLo").number(collective) !=
+      NCCL("ncclDevWorkColl.channelHi").number(collective))
+    return;
+  size_t bytes = NCCL("ncclDevWorkColl.cbd.countLo").number(collective);
+  for (int rank = 0; rank < ranks && bytes <= most_bytes_echoed; rank++)
+    memmove(NCCL("ncclDevWorkColl.recvbuff").pointer(collective) + rank * bytes,
+            NCCL("ncclDevWorkColl.sendbuff").pointer(collective), bytes);
+}
+
 } // namespace
 
 bool is_nccl_kernel(const std::string &name) {
@@ -35,6 +52,8 @@ bool is_nccl_kernel(const std::string &name) {
 std::function<void(Fields &)> nccl_kernel(const KernelLaunch &launch) {
   NcclWork work = decode_nccl_work(launch);
   auto comm = find_communicator(work.device_comm);
+  if (runs_framework() && comm && launch.function->name.find("AllGather") != std::string::npos)
+    echo_all_gather(work.first_collective, comm->size);
   auto ops = comm ? find_proxy_ops(*comm, work) : std::vector<ProxyOp>();
   return [=](Fields &log) {
     for (auto [counter, value] : work.acknowledgements)

@@ -17,6 +17,8 @@ public:
 
   char *address(char *object) const { return object + position_ / 8; }
 
+  char *owner(char *member) const { return member - position_ / 8; }
+
   uint64_t number(const char *object) const;
 
   int integer(const char *object) const { return static_cast<int>(number(object)); }

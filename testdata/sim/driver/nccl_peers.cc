@@ -2,30 +2,59 @@
 
 #include "nccl_layout.h"
 
+#include <cinttypes>
+
 namespace {
 
 std::mutex communicators_mutex;
 auto &communicators = *new std::map<const char *, std::shared_ptr<Communicator>>;
+auto &pool_owners = *new std::map<CUmemoryPool, char *>;
+
+std::shared_ptr<Communicator> add_communicator(char *host_comm, const std::string &label) {
+  return communicators[NCCL("ncclComm.devComm").pointer(host_comm)] =
+             std::make_shared<Communicator>(
+                 Communicator{label,
+                              host_comm,
+                              NCCL("ncclComm.rank").integer(host_comm),
+                              NCCL("ncclComm.nRanks").integer(host_comm),
+                              map_shared<Arrivals>(text_setting("SIM_DIR") + "/arrivals-" + label),
+                              {}});
+}
+
+std::string hash_of(const char *host_comm) {
+  char text[17];
+  snprintf(text, sizeof text, "%016" PRIx64, NCCL("ncclComm.commHash").number(host_comm));
+  return text;
+}
 
 } // namespace
 
 void declare_communicator(void *comm, const char *label) {
-  char *host_comm = static_cast<char *>(comm);
-  auto declared = std::make_shared<Communicator>(
-      Communicator{label,
-                   host_comm,
-                   NCCL("ncclComm.rank").integer(host_comm),
-                   NCCL("ncclComm.nRanks").integer(host_comm),
-                   map_shared<Arrivals>(text_setting("SIM_DIR") + "/arrivals-" + label),
-                   {}});
   std::lock_guard lock(communicators_mutex);
-  communicators[NCCL("ncclComm.devComm").pointer(host_comm)] = declared;
+  add_communicator(static_cast<char *>(comm), label);
+}
+
+void note_memory_pool(CUmemoryPool *handle) {
+  if (!runs_framework())
+    return;
+  std::lock_guard lock(communicators_mutex);
+  pool_owners[*handle] = NCCL("ncclComm.memPool").owner(reinterpret_cast<char *>(handle));
+}
+
+void forget_memory_pool(CUmemoryPool pool) {
+  std::lock_guard lock(communicators_mutex);
+  if (auto owner = pool_owners.extract(pool))
+    communicators.erase(NCCL("ncclComm.devComm").pointer(owner.mapped()));
 }
 
 std::shared_ptr<Communicator> find_communicator(const char *device_comm) {
   std::lock_guard lock(communicators_mutex);
-  auto found = communicators.find(device_comm);
-  return found == communicators.end() ? nullptr : found->second;
+  if (auto found = communicators.find(device_comm); found != communicators.end())
+    return found->second;
+  for (auto [_, host_comm] : pool_owners)
+    if (NCCL("ncclComm.devComm").pointer(host_comm) == device_comm)
+      return add_communicator(host_comm, hash_of(host_comm));
+  return nullptr;
 }
 
 void Communicator::arrive(const NcclWork &work) {

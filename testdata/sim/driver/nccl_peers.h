@@ -28,5 +28,10 @@ struct Communicator {
 
 void declare_communicator(void *comm, const char *label);
 
-// Returns null if the job has not declared it.
+// A framework declares nothing. With SIM_FRAMEWORK set, its communicators are found through the
+// memory pool that each creates, since NCCL has the handle written straight into its ncclComm.
+void note_memory_pool(CUmemoryPool *handle);
+void forget_memory_pool(CUmemoryPool pool);
+
+// Returns null if it was neither declared nor found.
 std::shared_ptr<Communicator> find_communicator(const char *device_comm);

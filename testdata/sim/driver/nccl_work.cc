@@ -90,12 +90,14 @@ NcclWork decode_batches(char *block) {
     char *batch = block + NCCL("ncclDevKernelArgs").size() + channel * batch_size;
     for (uint64_t jump = 1; jump; batch += jump * batch_size) {
       jump = NCCL("ncclDevWorkBatch.nextJump").number(batch);
+      uint64_t base = NCCL("ncclDevWorkBatch.offsetBase").number(batch);
       if (NCCL("ncclDevWorkBatch.workType").number(batch) !=
           NCCL("ncclDevWorkTypeP2p").enumerator()) {
+        if (!work.has_collectives)
+          work.first_collective = work_at(block, base);
         work.has_collectives = true;
         continue;
       }
-      uint64_t base = NCCL("ncclDevWorkBatch.offsetBase").number(batch);
       for (int index : set_bits(NCCL("ncclDevWorkBatch.offsetBitset").number(batch)))
         transfers.insert(work_at(block, base + index * NCCL("ncclDevWorkP2p").size()));
     }

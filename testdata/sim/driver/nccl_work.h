@@ -16,6 +16,7 @@ struct NcclWork {
   char *device_comm = nullptr;
   char *argument_block = nullptr; // NCCL's own copy, valid only during the launch; null before 2.22
   bool has_collectives = false;
+  char *first_collective = nullptr; // an ncclDevWorkColl, valid like argument_block
   std::map<int, uint64_t> bytes_to_peer, bytes_from_peer;
   std::vector<Acknowledgement> acknowledgements;
 };

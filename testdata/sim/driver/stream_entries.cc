@@ -33,6 +33,17 @@ ENTRY cuStreamCreate(CUstream *stream, unsigned flags) {
   return CUDA_SUCCESS;
 }
 
+// Streams do not compete, so a priority changes nothing.
+ENTRY cuStreamCreateWithPriority(CUstream *stream, unsigned flags, int) {
+  *stream = Stream::create(!(flags & CU_STREAM_NON_BLOCKING)).handle();
+  return CUDA_SUCCESS;
+}
+
+ENTRY cuStreamGetPriority(CUstream, int *priority) {
+  *priority = 0;
+  return CUDA_SUCCESS;
+}
+
 ENTRY cuStreamDestroy_v2(CUstream stream) {
   Stream::of(stream).destroy();
   return CUDA_SUCCESS;

@@ -20,8 +20,30 @@ ENTRY(cudaGetDeviceProperties, (cudaDeviceProp * properties, int device)) {
   return describe_device(properties, device);
 }
 
+// Only CUDA 12 has this name, so the whole structure is known.
 ENTRY(cudaGetDeviceProperties_v2, (cudaDeviceProp * properties, int device)) {
-  return describe_device(properties, device);
+  *properties = {};
+  TRY(describe_device(properties, device));
+  auto value = [&](cudaDeviceAttr attribute) {
+    int result = 0;
+    DRIVER(cuDeviceGetAttribute)(&result, CUdevice_attribute(attribute), device);
+    return result;
+  };
+  properties->warpSize = value(cudaDevAttrWarpSize);
+  properties->multiProcessorCount = value(cudaDevAttrMultiProcessorCount);
+  properties->maxThreadsPerBlock = value(cudaDevAttrMaxThreadsPerBlock);
+  properties->maxThreadsPerMultiProcessor = value(cudaDevAttrMaxThreadsPerMultiProcessor);
+  properties->maxBlocksPerMultiProcessor = value(cudaDevAttrMaxBlocksPerMultiprocessor);
+  properties->regsPerBlock = value(cudaDevAttrMaxRegistersPerBlock);
+  properties->regsPerMultiprocessor = value(cudaDevAttrMaxRegistersPerMultiprocessor);
+  properties->sharedMemPerBlock = value(cudaDevAttrMaxSharedMemoryPerBlock);
+  properties->sharedMemPerBlockOptin = value(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  properties->sharedMemPerMultiprocessor = value(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  for (int axis = 0; axis < 3; axis++) {
+    properties->maxThreadsDim[axis] = value(cudaDeviceAttr(cudaDevAttrMaxBlockDimX + axis));
+    properties->maxGridSize[axis] = value(cudaDeviceAttr(cudaDevAttrMaxGridDimX + axis));
+  }
+  return cudaSuccess;
 }
 
 ENTRY(cudaDriverGetVersion, (int *version)) { return DRIVER(cuDriverGetVersion)(version); }
@@ -68,3 +90,7 @@ ENTRY(cudaDeviceSetLimit, (cudaLimit limit, size_t value)) {
 }
 
 ENTRY(cudaDeviceSynchronize, ()) { return DRIVER(cuCtxSynchronize)(); }
+
+ENTRY(cudaDeviceGetStreamPriorityRange, (int *least, int *greatest)) {
+  return DRIVER(cuCtxGetStreamPriorityRange)(least, greatest);
+}

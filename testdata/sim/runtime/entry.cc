@@ -39,6 +39,14 @@ cudaError_t remember(int error) {
 
 ENTRY(cudaGetLastError, ()) { return std::exchange(last_error, cudaSuccess); }
 
+ENTRY(cudaPeekAtLastError, ()) { return last_error; }
+
+ENTRY_RETURNING(const char *, cudaGetErrorName, (cudaError_t error)) {
+  const char *name = "";
+  DRIVER(cuGetErrorName)(CUresult(error), &name);
+  return name;
+}
+
 ENTRY_RETURNING(const char *, cudaGetErrorString, (cudaError_t error)) {
   const char *text = "";
   DRIVER(cuGetErrorString)(CUresult(error), &text);

@@ -53,7 +53,7 @@ ENTRY(__cudaGetKernel, (cudaKernel_t * kernel, const void *stub)) {
   return kernel_of(stub, kernel);
 }
 
-// The structure grows between CUDA versions, so only the members that NCCL reads are written.
+// The structure grows between CUDA versions, so only members that all have are written.
 ENTRY(cudaFuncGetAttributes, (cudaFuncAttributes * attributes, const void *stub)) {
   CUfunction function;
   TRY(function_of(stub, &function));
@@ -62,7 +62,19 @@ ENTRY(cudaFuncGetAttributes, (cudaFuncAttributes * attributes, const void *stub)
   TRY(DRIVER(cuFuncGetAttribute)(&local_bytes, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, function));
   attributes->sharedSizeBytes = shared_bytes;
   attributes->localSizeBytes = local_bytes;
-  return cudaSuccess;
+  auto get = DRIVER(cuFuncGetAttribute);
+  TRY(get(&attributes->maxThreadsPerBlock, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, function));
+  TRY(get(&attributes->numRegs, CU_FUNC_ATTRIBUTE_NUM_REGS, function));
+  TRY(get(&attributes->ptxVersion, CU_FUNC_ATTRIBUTE_PTX_VERSION, function));
+  return get(&attributes->binaryVersion, CU_FUNC_ATTRIBUTE_BINARY_VERSION, function);
+}
+
+ENTRY(cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags,
+      (int *blocks, const void *stub, int threads, size_t shared_bytes, unsigned flags)) {
+  CUfunction function;
+  TRY(function_of(stub, &function));
+  return DRIVER(cuOccupancyMaxActiveBlocksPerMultiprocessorWithFlags)(blocks, function, threads,
+                                                                      shared_bytes, flags);
 }
 
 ENTRY(cudaFuncSetAttribute, (const void *stub, cudaFuncAttribute attribute, int value)) {
@@ -88,7 +100,4 @@ void __cudaRegisterFatBinaryEnd(void **) {}
 void __cudaUnregisterFatBinary(void **) {}
 
 void __cudaRegisterVar() {}
-
-// NCCL imports this for the <<<>>> syntax, which it never runs.
-cudaError_t __cudaPopCallConfiguration() { return cudaErrorNotSupported; }
 }

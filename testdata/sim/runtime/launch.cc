@@ -1,6 +1,12 @@
 #include "functions.h"
 
+#include <tuple>
+#include <vector>
+
 namespace {
+
+// The <<<>>> syntax hands these to the kernel's stub. The arguments may hold launches of their own.
+thread_local std::vector<std::tuple<dim3, dim3, size_t, cudaStream_t>> call_configurations;
 
 // `launch` is the driver's entry or its twin; `extra` is the argument that only some entries take.
 template <class Launch, class... Extra>
@@ -56,3 +62,18 @@ cudaError_t launch_configured(DriverEntry<decltype(cuLaunchKernelEx)> launch,
 
 LAUNCH_ENTRIES(, DRIVER)
 LAUNCH_ENTRIES(_ptsz, DRIVER_PTSZ)
+
+ENTRY(__cudaPushCallConfiguration,
+      (dim3 grid, dim3 block, size_t shared_bytes, cudaStream_t stream)) {
+  call_configurations.emplace_back(grid, block, shared_bytes, stream);
+  return cudaSuccess;
+}
+
+ENTRY(__cudaPopCallConfiguration,
+      (dim3 * grid, dim3 *block, size_t *shared_bytes, cudaStream_t *stream)) {
+  if (call_configurations.empty())
+    return remember(cudaErrorMissingConfiguration);
+  std::tie(*grid, *block, *shared_bytes, *stream) = call_configurations.back();
+  call_configurations.pop_back();
+  return cudaSuccess;
+}

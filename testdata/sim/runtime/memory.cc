@@ -52,12 +52,15 @@ ENTRY(cudaHostGetDevicePointer, (void **address, void *host, unsigned flags)) {
 }
 
 ENTRY(cudaPointerGetAttributes, (cudaPointerAttributes * attributes, const void *address)) {
-  auto get = DRIVER(cuPointerGetAttribute);
   attributes->devicePointer = const_cast<void *>(address);
   attributes->hostPointer = nullptr;
-  TRY(get(&attributes->type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, on_device(address)));
-  return get(&attributes->device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, on_device(address));
+  CUpointer_attribute wanted[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                  CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+  void *values[] = {&attributes->type, &attributes->device};
+  return DRIVER(cuPointerGetAttributes)(std::size(wanted), wanted, values, on_device(address));
 }
+
+ENTRY(cudaMemGetInfo, (size_t *free, size_t *total)) { return DRIVER(cuMemGetInfo)(free, total); }
 
 ENTRY(cudaIpcGetMemHandle, (cudaIpcMemHandle_t * handle, void *address)) {
   return DRIVER(cuIpcGetMemHandle)(reinterpret_cast<CUipcMemHandle *>(handle), on_device(address));

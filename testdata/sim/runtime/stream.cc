@@ -5,6 +5,14 @@ ENTRY(cudaStreamCreateWithFlags, (cudaStream_t * stream, unsigned flags)) {
   return DRIVER(cuStreamCreate)(stream, flags);
 }
 
+ENTRY(cudaStreamCreateWithPriority, (cudaStream_t * stream, unsigned flags, int priority)) {
+  return DRIVER(cuStreamCreateWithPriority)(stream, flags, priority);
+}
+
+ENTRY(cudaStreamGetPriority, (cudaStream_t stream, int *priority)) {
+  return DRIVER(cuStreamGetPriority)(stream, priority);
+}
+
 ENTRY(cudaStreamDestroy, (cudaStream_t stream)) { return DRIVER(cuStreamDestroy)(stream); }
 
 ENTRY(cudaStreamSynchronize, (cudaStream_t stream)) { return DRIVER(cuStreamSynchronize)(stream); }
@@ -44,3 +52,7 @@ ENTRY(cudaEventRecordWithFlags, (cudaEvent_t event, cudaStream_t stream, unsigne
 ENTRY(cudaEventQuery, (cudaEvent_t event)) { return DRIVER(cuEventQuery)(event); }
 
 ENTRY(cudaEventSynchronize, (cudaEvent_t event)) { return DRIVER(cuEventSynchronize)(event); }
+
+ENTRY(cudaEventElapsedTime, (float *milliseconds, cudaEvent_t start, cudaEvent_t end)) {
+  return DRIVER_AS("cuEventElapsedTime", cuEventElapsedTime_v2, 0)(milliseconds, start, end);
+}
