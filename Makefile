@@ -22,9 +22,9 @@ demo-rocm: build
 test:
 	$(GO_TEST) ./...
 
-# The tests that depend on a library's version have EveryNCCL or EveryROCm in their names.
+# The tests that depend on a library's version have EveryNCCL, EveryROCm or EveryPython in their names.
 test-matrix:
-	GTRACE_TEST_NCCL=all GTRACE_TEST_ROCM=all $(GO_TEST) -run 'EveryNCCL|EveryROCm' ./...
+	GTRACE_TEST_NCCL=all GTRACE_TEST_ROCM=all GTRACE_TEST_PYTHON=all $(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
 
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY)
