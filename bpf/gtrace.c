@@ -1,6 +1,7 @@
 // The programs behind every uprobe.
 #include "hit.h"
 #include "process.h"
+#include "python.h"
 #include "ring.h"
 #include "row.h"
 #include "signal.h"
@@ -70,6 +71,8 @@ int on_entry(struct pt_regs *context) {
   }
   if (hit.row->flags & ROW_UNLOADS)
     hit.process->unloaded_at = scratch.envelope.time;
+  if (hit.row->flags & ROW_HAS_STACK)
+    send_stack(&scratch, &hit);
   if (hit.row->flags & ROW_RECORDS)
     record_row(&scratch, hit.row, hit.process);
   if (hit.row->flags & ROW_HAS_LIST)

@@ -9,6 +9,7 @@ __u32 recording;
 
 struct hit {
   __u64 ids;
+  __u32 slot;
   struct process *process;
   const struct row *row;
 };
@@ -19,9 +20,10 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   if (!recording)
     return 0;
   __u64 cookie = bpf_get_attach_cookie(context);
-  __u32 handle = cookie >> 32, slot = (__u16)(cookie >> 16), row = (__u16)cookie;
+  __u32 handle = cookie >> 32, row = (__u16)cookie;
+  hit->slot = (__u16)(cookie >> 16);
   hit->ids = current_ids();
-  hit->process = bpf_map_lookup_elem(&processes, &slot);
+  hit->process = bpf_map_lookup_elem(&processes, &hit->slot);
   hit->row = bpf_map_lookup_elem(&rows, &row);
   if (!hit->process || !hit->row)
     return 0;
@@ -37,4 +39,14 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   envelope->time = bpf_ktime_get_boot_ns();
   envelope->source = SOURCE_PROBES;
   return 1;
+}
+
+// Completes the envelope of a record that no row describes, and whose fields are all known.
+static __always_inline void describe(struct envelope *envelope, const struct hit *hit, __u16 kind,
+                                     __u32 length, __u32 fields_end) {
+  envelope->kind = kind;
+  envelope->call = hit->row->call;
+  envelope->length = length;
+  envelope->field_count = (fields_end - sizeof(*envelope)) / sizeof(__u64);
+  envelope->present = (1u << envelope->field_count) - 1;
 }

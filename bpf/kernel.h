@@ -21,9 +21,14 @@ enum {
   BPF_MAP_TYPE_ARRAY = 2,
   BPF_MAP_TYPE_LRU_HASH = 9,
   BPF_MAP_TYPE_RINGBUF = 27,
+  BPF_MAP_TYPE_TASK_STORAGE = 29,
 };
 
 enum { BPF_ANY = 0, BPF_NOEXIST = 1, BPF_RB_NO_WAKEUP = 1 };
+
+enum { BPF_F_NO_PREALLOC = 1, BPF_LOCAL_STORAGE_GET_F_CREATE = 1 };
+
+enum { TASK_COMM_LEN = 16 };
 
 // The loader finds these fields in the running kernel's BTF.
 #define RELOCATED __attribute__((preserve_access_index))
@@ -38,7 +43,12 @@ struct pid {
   struct upid numbers[];
 } RELOCATED;
 
+struct thread_struct {
+  unsigned long fsbase; // on amd64
+} RELOCATED;
+
 struct task_struct {
   struct task_struct *group_leader;
   struct pid *thread_pid;
+  struct thread_struct thread;
 } RELOCATED;

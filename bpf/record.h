@@ -19,7 +19,14 @@ struct envelope {
 enum { SOURCE_PROBES = 0 };
 
 // The kinds that the programs know; rows give all others.
-enum { KIND_LOST = 8, KIND_PACKET = 128, KIND_SIGNAL = 129 };
+enum {
+  KIND_LOST = 8,
+  KIND_RAW_STACK = 15,
+  KIND_LAUNCH = 32,
+  KIND_PACKET = 128,
+  KIND_SIGNAL = 129,
+  KIND_HIP_LAUNCH = 160,
+};
 
 struct lost_record {
   struct envelope envelope;

@@ -35,6 +35,11 @@ static __always_inline void save_registers(struct registers *to, const struct pt
 
 static __always_inline __u64 result_register(const struct pt_regs *from) { return from->ax; }
 
+// Returns the thread's pthread_t.
+static __always_inline __u64 thread_pointer(const struct task_struct *task) {
+  return task->thread.fsbase;
+}
+
 #elif defined(__TARGET_ARCH_arm64)
 
 struct pt_regs {
@@ -50,6 +55,9 @@ static __always_inline void save_registers(struct registers *to, const struct pt
 }
 
 static __always_inline __u64 result_register(const struct pt_regs *from) { return from->x[0]; }
+
+// A pthread_t is at a distance from the thread's register that only its libc knows.
+static __always_inline __u64 thread_pointer(const struct task_struct *task) { return 0; }
 
 #else
 #error "unsupported processor"

@@ -40,6 +40,7 @@ enum row_flag {
   ROW_HAS_LIST = 16,       // values[link] points to a node, which the row list describes
   ROW_STEPPED = 32,        // the kernel single-steps the probed instruction
   ROW_UNLOADS = 64,        // the call frees GPU code
+  ROW_HAS_STACK = 128,     // the thread's Python stack is sent first
 };
 
 struct row {

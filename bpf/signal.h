@@ -19,15 +19,6 @@ struct amd_signal {
 
 enum { SIGNAL_USER = 1, SIGNAL_DOORBELL = -1, SIGNAL_LEGACY_DOORBELL = -2 };
 
-static __always_inline void describe(struct envelope *envelope, const struct hit *hit, __u16 kind,
-                                     __u32 length, __u32 fields_end) {
-  envelope->kind = kind;
-  envelope->call = hit->row->call;
-  envelope->length = length;
-  envelope->field_count = (fields_end - sizeof(*envelope)) / sizeof(__u64);
-  envelope->present = (1u << envelope->field_count) - 1;
-}
-
 SEC("uprobe")
 
 int on_signal(struct pt_regs *context) {

@@ -67,6 +67,8 @@ func (d *decoder) decodeFor(p *process, r record.Record) {
 		p.DefineAddress(r)
 	case record.DefineGPU, record.DefinePlace:
 		p.Devices.Define(r)
+	case record.Stack, record.DefineStack, record.DefineFrame, record.CalledFrom:
+		p.TakeStack(r)
 	case record.Lost:
 		p.lose(r.OrZero(record.LostTotal))
 	case record.Gap:

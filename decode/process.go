@@ -41,10 +41,14 @@ type process struct {
 }
 
 func newProcess(p *job.Process) *process {
-	collectives := nccl.New(p)
-	amd := rocm.New(p, collectives.Launched)
+	collectives, products := nccl.New(p), blas.New(p)
+	launched := func(l cuda.Launch) {
+		collectives.Launched(l)
+		products.Launched(l)
+	}
+	amd := rocm.New(p, launched)
 	return &process{Process: p, libraries: []library{
-		record.OfCUDA:       cuda.New(p, collectives.Launched),
+		record.OfCUDA:       cuda.New(p, launched),
 		record.OfNCCL:       collectives,
 		record.OfNVTX:       nvtx.New(p),
 		record.OfHSA:        amd,
@@ -53,7 +57,7 @@ func newProcess(p *job.Process) *process {
 		record.OfKFD:        kfd.New(p),
 		record.OfTracepoint: tracepoint.New(p),
 		record.OfPython:     python.New(p),
-		record.OfMath:       blas.New(p),
+		record.OfMath:       products,
 	}}
 }
 
@@ -61,7 +65,12 @@ func (p *process) hit(h job.Hit) {
 	if of := h.Kind().Library(); h.Kind() == record.Return {
 		p.Enter(h)
 	} else if l := p.library(of); l != nil {
-		p.Enter(h)
+		if of == record.OfPython {
+			// A collection can come in the middle of any call, and says nothing of its end.
+			p.LastHit = h.Time()
+		} else {
+			p.Enter(h)
+		}
 		l.Decode(h)
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/gtrace/gtrace/internal/text"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/space"
@@ -133,6 +134,12 @@ func checkProcess(files *space.Files, pid int, sysfs string) (entry string, trac
 			describe(&lines, line.Label, line.Text)
 		}
 		notes = append(notes, more...)
+	}
+	if len(targets) > 0 {
+		line, more := python.Check(addresses)
+		if notes = append(notes, more...); line != "" {
+			describe(&lines, "Python", line)
+		}
 	}
 	if len(targets) > 0 && !survey.HasDriver(targets) {
 		notes = append(notes, record.NoteInfo{Message: "neither the CUDA driver nor ROCr is loaded, so there is no GPU work yet; each is traced when it loads"})

@@ -18,6 +18,7 @@ import (
 
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/tracker"
@@ -38,17 +39,19 @@ type Options struct {
 	BufferSize int
 	// Sysfs is where the host's /sys is mounted, if not there.
 	Sysfs string
+	// NoStacks leaves out all stacks, and Python's collections and waits for data with them.
+	NoStacks bool
 }
 
 func (o Options) sysfs() string { return cmp.Or(o.Sysfs, "/sys") }
 
 // A Session is a set of live probes.
 type Session struct {
-	programs *bpf.Programs
-	recorder *recorder.Recorder
-	amd      *rocm.Observer
-	tracker  *tracker.Tracker
-	closing  sync.WaitGroup
+	programs  *bpf.Programs
+	recorder  *recorder.Recorder
+	observers tracker.Observers
+	tracker   *tracker.Tracker
+	closing   sync.WaitGroup
 }
 
 // Attach returns once every probe is live. The caller must call Record at once, and then Close.
@@ -68,7 +71,10 @@ func Attach(options Options) (*Session, error) {
 		return nil, err
 	}
 	s := &Session{programs: programs, recorder: recorder.New(programs)}
-	s.amd = rocm.NewObserver(programs, s.recorder, options.sysfs())
+	s.observers.AMD = rocm.NewObserver(programs, s.recorder, options.sysfs())
+	if !options.NoStacks {
+		s.observers.Python = python.NewObserver(programs, s.recorder)
+	}
 	if err := s.start(roots); err != nil {
 		s.Close()
 		return nil, err
@@ -107,7 +113,7 @@ func (s *Session) start(roots []int) (err error) {
 	if err := s.programs.WatchExec(); err != nil {
 		return err
 	}
-	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.amd, roots); err != nil {
+	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.observers, roots); err != nil {
 		return err
 	}
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
@@ -169,7 +175,10 @@ func (s *Session) Close() {
 		s.tracker.Detach()
 		s.tracker.Close()
 	}
-	s.amd.Close()
+	s.observers.AMD.Close()
+	if s.observers.Python != nil {
+		s.observers.Python.Close()
+	}
 	s.recorder.Close()
 	s.closing.Wait()
 	s.programs.Close()

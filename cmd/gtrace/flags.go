@@ -87,6 +87,18 @@ func (s *size) Set(flag string) error {
 func (s *size) String() string { return "" }
 func (s *size) Type() string   { return "SIZE" }
 
+type stacks struct{ none bool }
+
+func (s *stacks) Set(flag string) error {
+	if s.none = strings.EqualFold(flag, "none"); !s.none && !strings.EqualFold(flag, "python") {
+		return errors.New("write none or python")
+	}
+	return nil
+}
+
+func (s *stacks) String() string { return "" }
+func (s *stacks) Type() string   { return "none|python" }
+
 // folder is a flag that takes a folder which exists.
 type folder string
 

@@ -1,5 +1,7 @@
 package record
 
+import "encoding/json"
+
 // A Kind says what a record's fields and tail mean.
 type Kind uint16
 
@@ -123,6 +125,8 @@ type ProcessInfo struct {
 	Environment map[string]string `json:"environment,omitempty"`
 	// NoReturns says that return probes could have harmed the process, and were left out.
 	NoReturns bool `json:"no_returns,omitempty"`
+	// NoStacks says that the user asked for none.
+	NoStacks bool `json:"no_stacks,omitempty"`
 }
 
 // RankVariables pairs the variables in which launchers put a process's rank and the job's size.
@@ -138,4 +142,10 @@ type NoteInfo struct {
 	Code    string `json:"code"`
 	Message string `json:"message"`
 	Cure    string `json:"cure,omitempty"`
+}
+
+// Encode returns the tail of a Note or a Gap record.
+func (n NoteInfo) Encode() []byte {
+	encoded, _ := json.Marshal(n) // strings always encode
+	return encoded
 }

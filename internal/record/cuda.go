@@ -66,6 +66,7 @@ const (
 	CopyTo
 	// CopyBlocks is 1 if the function has no stream of its own and may wait for the copy.
 	CopyBlocks
+	CopyCaller
 )
 
 // The values of CopyFrom, CopyTo and MemoryPlace. The first four are CUmemorytype's.
@@ -109,4 +110,6 @@ const (
 	QueryEntered
 	HandleGraph
 	HandleExecutable
+	// HandleCaller is there for a Sync and a GraphLaunch.
+	HandleCaller
 )

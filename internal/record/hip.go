@@ -23,6 +23,7 @@ const (
 	ScopeWidth
 	ScopeHeight
 	ScopeDirection
+	ScopeCaller
 )
 
 // ForceProfiling is the cure for kernels that have no times from the GPU.

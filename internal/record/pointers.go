@@ -9,7 +9,8 @@ type Pointers struct {
 	Literal []Field
 	// GPUCode fields point into a code object that ROCr has loaded.
 	GPUCode []Field
-	// Stack says that the record comes with the stack of its caller.
+	// Stack says that the record comes with the stack of its caller. The first of its Code fields, if
+	// it has any, is then where the call returns to.
 	Stack bool
 }
 
@@ -18,23 +19,30 @@ var pointers = [...]Pointers{
 	RuntimeLaunch: {Code: []Field{LaunchFunction, LaunchCaller}},
 	Collective:    {Code: []Field{CollectiveCaller}, Stack: true},
 	GroupStart:    {Code: []Field{GroupCaller}},
+	CalledFrom:    {Code: []Field{CallerAddress}},
 	Plan:          {Code: []Field{PlanKernel}},
 	HIPLaunch:     {Code: []Field{LaunchCaller}, Stack: true},
 	RangePush:     {Literal: []Field{RangeName}},
 	RangeStart:    {Literal: []Field{RangeName}},
 	Mark:          {Literal: []Field{RangeName}},
 
-	Copy:           {Stack: true},
+	Copy:           {Code: []Field{CopyCaller}, Stack: true},
 	Alloc:          {Stack: true},
 	Free:           {Stack: true},
-	Sync:           {Stack: true},
-	GraphLaunch:    {Stack: true},
+	Sync:           {Code: []Field{HandleCaller}, Stack: true},
+	GraphLaunch:    {Code: []Field{HandleCaller}, Stack: true},
 	CommCreate:     {Stack: true},
-	HIPWait:        {Stack: true},
-	HIPEnqueue:     {Stack: true},
-	HIPGraphLaunch: {Stack: true},
+	HIPWait:        {Code: []Field{ScopeCaller}, Stack: true},
+	HIPEnqueue:     {Code: []Field{ScopeCaller}, Stack: true},
+	HIPGraphLaunch: {Code: []Field{ScopeCaller}, Stack: true},
 	PoolAlloc:      {Stack: true},
 	PoolFree:       {Stack: true},
+	GCStart:        {Stack: true},
+
+	GEMM:        {Code: []Field{MathCaller}, Stack: true},
+	Matmul:      {Code: []Field{MathCaller}, Stack: true},
+	GroupedGEMM: {Code: []Field{MathCaller}, Stack: true},
+	Attention:   {Code: []Field{MathCaller}, Stack: true},
 
 	TracerActivity:   {GPUCode: []Field{SamplePC}},
 	CallbackActivity: {GPUCode: []Field{SamplePC}},

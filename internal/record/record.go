@@ -144,3 +144,13 @@ func (r Record) WithTail(tail []byte) Record {
 	binary.LittleEndian.PutUint32(out[offsetLength:], uint32(len(out)))
 	return out
 }
+
+// Refer returns a record with the same envelope but for its kind, and one field. It reuses a buffer.
+func (r Record) Refer(buffer Record, kind Kind, id uint64) Record {
+	out := binary.LittleEndian.AppendUint64(append(buffer[:0], r[:EnvelopeSize]...), id)
+	binary.LittleEndian.PutUint32(out[offsetLength:], uint32(len(out)))
+	binary.LittleEndian.PutUint16(out[offsetKind:], uint16(kind))
+	binary.LittleEndian.PutUint32(out[offsetPresent:], 1)
+	binary.LittleEndian.PutUint16(out[offsetFieldCount:], 1)
+	return out
+}

@@ -54,6 +54,7 @@ func (d *Decoder) launch(h job.Hit) {
 
 	e := d.process.NewEvent(event.KindKernel, "", h)
 	e.Name, e.NamedBy = nameKernel(stub, d.process.Address(h, record.LaunchFunction), caller)
+	d.process.StackOf(h, caller).Give(e)
 	d.launches++
 	e.Launch = d.launches
 	for i := range record.Field(3) {

@@ -18,8 +18,9 @@ type Address struct {
 	flags        uint64
 	// InSymbol is the offset from the start of a GPU's function.
 	InSymbol event.Optional[uint64]
-	// name is worked out when it is first asked for.
-	name string
+	// name and stack are worked out when they are first asked for.
+	name  string
+	stack []string
 }
 
 // DefineAddress takes a record.DefineAddress.

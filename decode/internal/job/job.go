@@ -33,6 +33,8 @@ type Pending struct {
 	Riders []*Pending
 	// Progress is set for work whose progress the host may show.
 	Progress *Progress
+	// PartOf is set for a kernel that a library launched for one of its own calls.
+	PartOf *Whole
 }
 
 // Progress holds the first and last times at which part of some work was seen to finish.

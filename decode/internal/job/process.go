@@ -25,6 +25,7 @@ type Process struct {
 
 	threads   map[uint32]*Thread
 	addresses map[uint64]*Address
+	stacks    stacks
 	streams   map[streamKey]*Stream
 	// allStreams has those that were destroyed with work pending, too.
 	allStreams []*Stream
@@ -39,6 +40,7 @@ type Process struct {
 func (j *Job) NewProcess(info record.ProcessInfo) *Process {
 	p := &Process{
 		job: j, info: info, rank: newWorldRank(info), LastHit: info.Attached, memory: newMemory(),
+		stacks:  stacks{map[uint64]string{}, map[uint64]Stack{}},
 		threads: map[uint32]*Thread{}, addresses: map[uint64]*Address{}, streams: map[streamKey]*Stream{},
 	}
 	j.processes, j.host = append(j.processes, p), cmp.Or(j.host, info.Host)
@@ -83,6 +85,13 @@ func (h Hit) Int(f record.Field) event.Optional[int] {
 func (p *Process) NewEvent(kind event.Kind, name string, h Hit) *Pending {
 	e := p.job.NewEvent(kind, name, h.Time())
 	e.TID, e.Thread = int(h.On.ID), h.On.Name
+	if pointers := h.Kind().Pointers(); pointers.Stack {
+		var caller *Address
+		if len(pointers.Code) > 0 {
+			caller = p.Address(h, pointers.Code[0])
+		}
+		p.StackOf(h, caller).Give(e)
+	}
 	return e
 }
 
@@ -93,6 +102,10 @@ func (p *Process) NewFact(kind event.Kind, name string, time int64) *Pending {
 
 // Emit makes an event and its riders ready to be read.
 func (p *Process) Emit(e *Pending) {
+	if whole := e.PartOf; whole != nil {
+		whole.take(e)
+		defer whole.emitIfDone()
+	}
 	for _, rider := range e.Riders {
 		rider.Span, rider.Captured = e.Span, e.Captured
 	}
@@ -121,6 +134,7 @@ func (j *Job) NewNote(note record.NoteInfo) *Pending {
 func (p *Process) Sweep() {
 	p.releaseIfDue()
 	p.sweepStreams()
+	p.stacks.sweep()
 	if len(p.addresses) > maxTableSize {
 		clear(p.addresses)
 	}

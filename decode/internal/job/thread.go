@@ -18,6 +18,7 @@ type Thread struct {
 	hits uint64
 	// open lists the calls that have not returned, outermost first.
 	open []openCall
+	callers
 }
 
 // An Outcome is how an open call was seen to end.

@@ -27,12 +27,14 @@ type launch struct {
 	blockX   uint32
 	stream   *job.Stream
 	caller   *job.Address
+	stack    job.Stack
 }
 
 // A scope is a call to which all that its thread asks of ROCr belongs.
 type scope struct {
 	kind      record.Kind
 	entered   int64
+	stack     job.Stack
 	stream    *job.Stream
 	bytes     event.Optional[uint64]
 	direction event.Optional[uint64]
@@ -73,6 +75,7 @@ func (d *HIP) launch(h job.Hit) {
 		time: h.Time(), function: h.OrZero(record.LaunchFunction), blockX: uint32(h.OrZero(record.LaunchBlockX)),
 		stream: d.process.Stream(h, record.LaunchStream), caller: d.process.Address(h, record.LaunchCaller),
 	}
+	l.stack = d.process.StackOf(h, l.caller)
 	d.dropLaunch(h.On.ID)
 	d.launches.Put(h.On.ID, l)
 	if l.stream.Capturing() && !l.stream.Graph.Uncertain {
@@ -133,6 +136,7 @@ func (d *HIP) enter(h job.Hit) {
 		kind: h.Kind(), entered: h.Time(), stream: d.process.Stream(h, record.ScopeStream), direction: h.Optional(record.ScopeDirection),
 		bytes: job.Product(h.Optional(record.ScopeWidth), h.Optional(record.ScopeHeight)),
 	}
+	s.stack = d.process.StackOf(h, d.process.Address(h, record.ScopeCaller))
 	e := d.process.NewEvent(scopeEvents[s.kind], h.Function.Name, h)
 	e.Bytes, e.Direction = s.bytes, directionName(s.direction)
 	s.stream.Label(e)
@@ -174,6 +178,7 @@ func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) (called i
 	delete(d.launches, thread.ID)
 	kernel.Time = l.time
 	l.stream.Label(kernel)
+	l.stack.Give(kernel)
 	if kernel.NamedBy == event.ByCodeObject && d.names[l.function] != kernel.Name {
 		d.names.Put(l.function, kernel.Name)
 	}
@@ -182,6 +187,9 @@ func (d *HIP) claim(kernel *job.Pending, thread *job.Thread, own bool) (called i
 }
 
 func (s *scope) label(work *job.Pending) {
+	if work.Kind != event.KindBarrier {
+		s.stack.Give(work)
+	}
 	if s.stream != nil {
 		s.stream.Label(work)
 		work.Captured = false

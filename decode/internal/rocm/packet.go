@@ -93,6 +93,7 @@ func inBlocks(items, block [3]uint32) (grid [3]uint32) {
 func (d *Decoder) attribute(q *queue, s *slot, h job.Hit, own bool) {
 	s.claimed, s.inGraph = own, d.HIP.replaysGraph(h.On)
 	s.work.TID, s.work.Thread, s.work.Stream = int(h.On.ID), h.On.Name, ""
+	job.Stack{}.Give(s.work)
 	scope := d.HIP.scopes[h.On.ID]
 	if own && scope != nil {
 		scope.lastQueue, scope.lastIndex = q, s.work.Packet.Index

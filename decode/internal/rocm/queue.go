@@ -224,6 +224,7 @@ func (d *Decoder) emit(q *queue, s *slot) {
 	e := s.work
 	if !s.claimed && !s.inGraph && q.shared {
 		e.TID, e.Thread, e.Stream = 0, "", ""
+		job.Stack{}.Give(e)
 	}
 	if s.copying != nil && s.copying.work == 1 {
 		e.Bytes, e.Direction = s.copying.bytes, directionName(s.copying.direction)

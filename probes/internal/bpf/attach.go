@@ -34,23 +34,33 @@ func (links Links) Close() {
 }
 
 // sites are the places of one program in one file, and their rows.
-type sites struct{ offsets, cookies []uint64 }
+type sites struct {
+	offsets, cookies []uint64
+	// onReturn says that the program runs when the function there returns.
+	onReturn bool
+}
 
-func (s *sites) add(p library.Probe, in Process, row uint32) {
-	s.offsets = append(s.offsets, p.Offset())
+func (s *sites) add(offset uint64, in Process, row uint32) {
+	s.offsets = append(s.offsets, offset)
 	s.cookies = append(s.cookies, uint64(in.Handle)<<32|uint64(in.slot)<<16|uint64(row))
 }
 
 // Attach puts probes on a file, for one process alone. It is safe for concurrent use.
 func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe) (Links, error) {
 	var entries, exits, signals sites
+	returns := sites{onReturn: true}
 	for _, probe := range probes {
-		if probe.Return != nil && process.Returns {
+		if probe.Return != nil && (process.Returns || len(probe.Exits) > 0) {
 			row, err := p.rows.returnRow(probe)
 			if err != nil {
 				return nil, err
 			}
-			exits.add(probe, process, row)
+			for _, offset := range probe.Exits {
+				exits.add(offset, process, row)
+			}
+			if len(probe.Exits) == 0 {
+				returns.add(probe.Offset(), process, row)
+			}
 		}
 		if probe.Entry != nil || probe.SetsSignal || process.Returns {
 			row, err := p.rows.entryRow(probe)
@@ -58,9 +68,9 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 				return nil, err
 			}
 			if probe.SetsSignal {
-				signals.add(probe, process, row)
+				signals.add(probe.Offset(), process, row)
 			} else {
-				entries.add(probe, process, row)
+				entries.add(probe.Offset(), process, row)
 			}
 		}
 	}
@@ -69,7 +79,10 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 		return nil, err
 	}
 	// Returns go in first, or a call in between would seem never to end.
-	links, err := p.attach(nil, executable, process.PID, exits, p.objects.OnReturn)
+	links, err := p.attach(nil, executable, process.PID, returns, p.objects.OnReturn)
+	if err == nil {
+		links, err = p.attach(links, executable, process.PID, exits, p.objects.OnReturn)
+	}
 	if err == nil {
 		links, err = p.attach(links, executable, process.PID, entries, p.objects.OnEntry)
 	}
@@ -86,7 +99,7 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 // attach adds to links, and returns them even when it fails part of the way.
 func (p *Programs) attach(links Links, file *link.Executable, pid int, s sites, program *ebpf.Program) (Links, error) {
 	attachAll, attachOne := file.UprobeMulti, file.Uprobe
-	if program == p.objects.OnReturn {
+	if s.onReturn {
 		attachAll, attachOne = file.UretprobeMulti, file.Uretprobe
 	}
 	if p.multi && len(s.offsets) > 0 {

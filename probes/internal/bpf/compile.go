@@ -52,6 +52,9 @@ func compile(r *probe.Record, stackShift int) (gtraceRow, error) {
 	if r.OnlyOnSuccess {
 		c.row.Flags |= uint8(gtraceRowFlagROW_ONLY_ON_SUCCESS)
 	}
+	if r.Kind.Pointers().Stack {
+		c.row.Flags |= uint8(gtraceRowFlagROW_HAS_STACK)
+	}
 	if r.Unloads {
 		c.row.Flags |= uint8(gtraceRowFlagROW_UNLOADS)
 	}

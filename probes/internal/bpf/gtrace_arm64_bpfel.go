@@ -56,6 +56,26 @@ type gtraceProcess struct {
 	UnloadedAt   uint64
 }
 
+type gtracePython struct {
+	_               structs.HostLayout
+	Handle          uint32
+	ThreadState     uint32
+	StateSize       uint16
+	ThreadId        uint16
+	Frame           uint16
+	Cframe          uint16
+	Chunk           uint16
+	FrameSize       uint16
+	Previous        uint16
+	Code            uint16
+	Instruction     uint16
+	Owner           uint16
+	FirstShimOwner  uint8
+	_               [3]byte
+	InstructionMask uint64
+	Lender          uint64
+}
+
 type gtraceQueueKey struct {
 	_       structs.HostLayout
 	Process uint64
@@ -101,6 +121,7 @@ const (
 	gtraceRowFlagROW_HAS_LIST        gtraceRowFlag = 16
 	gtraceRowFlagROW_STEPPED         gtraceRowFlag = 32
 	gtraceRowFlagROW_UNLOADS         gtraceRowFlag = 64
+	gtraceRowFlagROW_HAS_STACK       gtraceRowFlag = 128
 )
 
 type gtraceScratch struct {
@@ -111,6 +132,27 @@ type gtraceScratch struct {
 	Window    [112]uint8
 }
 
+type gtraceWalk struct {
+	_          structs.HostLayout
+	Frame      uint64
+	Chunk      uint64
+	Count      uint64
+	BulkStart  uint64
+	BulkLength uint64
+	Record     struct {
+		_         structs.HostLayout
+		Envelope  gtraceEnvelope
+		Own       uint64
+		Truncated uint64
+		Frames    [128]struct {
+			_           structs.HostLayout
+			Code        uint64
+			Instruction uint64
+		}
+	}
+	Memory [8840]uint8
+}
+
 // Names of all BPF objects in the ELF.
 //
 // Used for safe lookups in a Collection or CollectionSpec.
@@ -118,9 +160,11 @@ const (
 	gtraceMapCursors          = "cursors"
 	gtraceMapOpenCalls        = "open_calls"
 	gtraceMapProcesses        = "processes"
+	gtraceMapPythons          = "pythons"
 	gtraceMapRing             = "ring"
 	gtraceMapRows             = "rows"
 	gtraceMapSlotOfPid        = "slot_of_pid"
+	gtraceMapWalks            = "walks"
 	gtraceProgFindNamespace   = "find_namespace"
 	gtraceProgOnEntry         = "on_entry"
 	gtraceProgOnExec          = "on_exec"
@@ -189,9 +233,11 @@ type gtraceMapSpecs struct {
 	Cursors   *ebpf.MapSpec `ebpf:"cursors"`
 	OpenCalls *ebpf.MapSpec `ebpf:"open_calls"`
 	Processes *ebpf.MapSpec `ebpf:"processes"`
+	Pythons   *ebpf.MapSpec `ebpf:"pythons"`
 	Ring      *ebpf.MapSpec `ebpf:"ring"`
 	Rows      *ebpf.MapSpec `ebpf:"rows"`
 	SlotOfPid *ebpf.MapSpec `ebpf:"slot_of_pid"`
+	Walks     *ebpf.MapSpec `ebpf:"walks"`
 }
 
 // gtraceVariableSpecs contains global variables before they are loaded into the kernel.
@@ -228,9 +274,11 @@ type gtraceMaps struct {
 	Cursors   *ebpf.Map `ebpf:"cursors"`
 	OpenCalls *ebpf.Map `ebpf:"open_calls"`
 	Processes *ebpf.Map `ebpf:"processes"`
+	Pythons   *ebpf.Map `ebpf:"pythons"`
 	Ring      *ebpf.Map `ebpf:"ring"`
 	Rows      *ebpf.Map `ebpf:"rows"`
 	SlotOfPid *ebpf.Map `ebpf:"slot_of_pid"`
+	Walks     *ebpf.Map `ebpf:"walks"`
 }
 
 func (m *gtraceMaps) Close() error {
@@ -238,9 +286,11 @@ func (m *gtraceMaps) Close() error {
 		m.Cursors,
 		m.OpenCalls,
 		m.Processes,
+		m.Pythons,
 		m.Ring,
 		m.Rows,
 		m.SlotOfPid,
+		m.Walks,
 	)
 }
 

@@ -39,7 +39,7 @@ var launches = []probe.Call{
 }
 
 var streamOrder = []probe.Call{
-	{Symbol: "cuStreamSynchronize", Entry: handles(record.Sync, arg(0), none), Return: probe.Returned},
+	{Symbol: "cuStreamSynchronize", Entry: withCaller(handles(record.Sync, arg(0), none)), Return: probe.Returned},
 	{Symbol: "cuStreamQuery", Return: query(arg(0), none)},
 	{Symbol: "cuEventRecord", Entry: handles(record.EventRecord, arg(1), arg(0))},
 	{Symbol: "cuEventRecordWithFlags", Entry: handles(record.EventRecord, arg(1), arg(0))},
@@ -47,7 +47,7 @@ var streamOrder = []probe.Call{
 }
 
 var graphs = []probe.Call{
-	{Symbol: "cuGraphLaunch", Entry: graph(record.GraphLaunch, arg(1), none, arg(0))},
+	{Symbol: "cuGraphLaunch", Entry: withCaller(graph(record.GraphLaunch, arg(1), none, arg(0)))},
 	{Symbol: "cuStreamBeginCapture", Return: succeeded(handles(record.CaptureBegin, arg(0), none))},
 	{Symbol: "cuStreamBeginCapture_v2", Return: succeeded(handles(record.CaptureBegin, arg(0), none))},
 	{Symbol: "cuStreamBeginCaptureToGraph", Return: succeeded(handles(record.CaptureBegin, arg(0), none))},
@@ -59,9 +59,9 @@ var graphs = []probe.Call{
 var instantiated = succeeded(graph(record.GraphInstantiate, none, arg(1), out(0)))
 
 var withoutStream = []probe.Call{
-	{Symbol: "cuCtxSynchronize", Entry: handles(record.Sync, none, none), Return: probe.Returned},
-	{Symbol: "cuCtxSynchronize_v2", Entry: handles(record.Sync, none, none), Return: probe.Returned},
-	{Symbol: "cuEventSynchronize", Entry: handles(record.Sync, none, arg(0)), Return: probe.Returned},
+	{Symbol: "cuCtxSynchronize", Entry: withCaller(handles(record.Sync, none, none)), Return: probe.Returned},
+	{Symbol: "cuCtxSynchronize_v2", Entry: withCaller(handles(record.Sync, none, none)), Return: probe.Returned},
+	{Symbol: "cuEventSynchronize", Entry: withCaller(handles(record.Sync, none, arg(0))), Return: probe.Returned},
 	{Symbol: "cuEventQuery", Return: query(none, arg(0))},
 
 	{Symbol: "cuGraphInstantiate", Return: instantiated},
@@ -122,6 +122,11 @@ func launch(function probe.Value, d dimensions, stream probe.Value) *probe.Recor
 
 func handles(kind record.Kind, stream, event probe.Value) *probe.Record {
 	return &probe.Record{Kind: kind, Fields: probe.Fields{record.HandleStream: stream, record.HandleEvent: event}}
+}
+
+func withCaller(r *probe.Record) *probe.Record {
+	r.Fields[record.HandleCaller] = probe.Caller
+	return r
 }
 
 func query(stream, event probe.Value) *probe.Record {

@@ -103,12 +103,12 @@ func extent(from, to, width, height, depth probe.Value) probe.Fields {
 }
 
 func asyncCopy(fields probe.Fields, streamArgument int) *probe.Record {
-	fields[record.CopyStream] = arg(streamArgument)
+	fields[record.CopyStream], fields[record.CopyCaller] = arg(streamArgument), probe.Caller
 	return &probe.Record{Kind: record.Copy, Fields: fields}
 }
 
 func blockingCopy(symbol string, fields probe.Fields) probe.Call {
-	fields[record.CopyStream], fields[record.CopyBlocks] = legacyStream, one
+	fields[record.CopyStream], fields[record.CopyBlocks], fields[record.CopyCaller] = legacyStream, one, probe.Caller
 	return probe.Call{Symbol: symbol, Entry: &probe.Record{Kind: record.Copy, Fields: fields}, Return: probe.Returned}
 }
 

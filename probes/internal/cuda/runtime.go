@@ -1,12 +1,28 @@
 package cuda
 
 import (
+	"slices"
+
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/probe"
 )
 
 // Runtime is the table of libcudart, shared or linked into another file.
-var Runtime = probe.Table{Name: "CUDA runtime", Calls: append(probe.WithTwins("_ptsz", runtimeLaunches), runtimeLookups...)}
+var Runtime = probe.Table{Name: "CUDA runtime", Calls: slices.Concat(
+	probe.WithTwins("_ptsz", runtimeLaunches, calledFrom("cudaStreamSynchronize", "cudaMemcpyAsync", "cudaMemcpy2DAsync", "cudaGraphLaunch")),
+	probe.WithTwins("_ptds", calledFrom("cudaMemcpy", "cudaMemcpy2D")),
+	calledFrom("cudaDeviceSynchronize", "cudaEventSynchronize"), runtimeLookups,
+)}
+
+// calledFrom gives a wait or a copy its caller in the job, where the driver would see the runtime.
+func calledFrom(symbols ...string) (calls []probe.Call) {
+	for _, symbol := range symbols {
+		calls = append(calls, probe.Call{Symbol: symbol, OnlyNames: true, Entry: &probe.Record{
+			Kind: record.CalledFrom, Fields: probe.Fields{record.CallerAddress: probe.Caller},
+		}})
+	}
+	return calls
+}
 
 var runtimeLaunches = []probe.Call{
 	// A dim3 is passed in two registers, with x in the low half of the first.

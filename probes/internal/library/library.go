@@ -33,6 +33,9 @@ type Probe struct {
 	Prologue []byte
 	// Pointer is what the call's Via found, or nil.
 	Pointer *machine.Pointer
+	// Exits, if set, are the offsets in the file at which the function is about to return. Return is sent
+	// from there, with no Result, and the job's stack is left alone.
+	Exits []uint64
 }
 
 // Offset returns the place of the breakpoint in the file.

@@ -3,8 +3,6 @@
 package recorder
 
 import (
-	"encoding/json"
-
 	"github.com/gtrace/gtrace/internal/record"
 )
 
@@ -30,6 +28,12 @@ func (m Margin) Write(kind record.Kind, fields record.Fields, tail []byte) {
 	m.recorder.define(kind, m.user, fields, tail)
 }
 
+// Refer is Write for a record whose only field is an id. It allocates nothing, since every call has one.
+func (m Margin) Refer(kind record.Kind, id uint64) {
+	m.recorder.reference = m.user.Refer(m.recorder.reference, kind, id)
+	m.recorder.out.Append(m.recorder.reference)
+}
+
 // MakeRoom goes between records of which there may be more than a segment holds. It must come before
 // the definitions for the record that follows.
 func (m Margin) MakeRoom() {
@@ -42,8 +46,7 @@ func (m Margin) MakeRoom() {
 
 // Note says what cannot be seen of the process.
 func (m Margin) Note(note record.NoteInfo) {
-	encoded, _ := json.Marshal(note) // strings always encode
-	m.Write(record.Note, nil, encoded)
+	m.Write(record.Note, nil, note.Encode())
 }
 
 // An Entry is a process that a Recorder knows.

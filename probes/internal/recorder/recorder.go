@@ -49,6 +49,7 @@ type Recorder struct {
 	// The rest belongs to Run.
 	out       *capture.Writer
 	sample    ringbuf.Record
+	reference record.Record
 	processes map[uint32]*process
 	leaving   []*process
 	// segment numbers the current segment, from 1. Each definition notes the last one it was in.
@@ -78,6 +79,13 @@ func (r *Recorder) Post(kind record.Kind, handle uint32, fields record.Fields, t
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	r.post(kind, handle, fields, tail)
+}
+
+// Note posts what cannot be seen of a process, or with a handle of 0, of any.
+func (r *Recorder) Note(handle uint32, notes ...record.NoteInfo) {
+	for _, note := range notes {
+		r.Post(record.Note, handle, nil, note.Encode())
+	}
 }
 
 // Offer is Post for a source that may send without end. It reports whether there was room.

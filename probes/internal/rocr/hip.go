@@ -109,6 +109,7 @@ var enqueues = []probe.Call{
 func scope(symbol string, kind record.Kind, stream probe.Value, c copied) probe.Call {
 	return probe.Call{Symbol: symbol, Nests: true, Return: probe.Returned, Entry: &probe.Record{Kind: kind, Fields: probe.Fields{
 		record.ScopeStream: stream, record.ScopeWidth: c.width, record.ScopeHeight: c.height, record.ScopeDirection: c.direction,
+		record.ScopeCaller: probe.Caller,
 	}}}
 }
 

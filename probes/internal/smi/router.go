@@ -3,7 +3,6 @@
 package smi
 
 import (
-	"encoding/json"
 	"slices"
 	"strings"
 	"time"
@@ -188,6 +187,5 @@ func (r *router) noteDeaf(err error) {
 }
 
 func (r *router) note(note record.NoteInfo) {
-	encoded, _ := json.Marshal(note) // strings always encode
-	r.out.Post(record.Note, 0, nil, encoded)
+	r.out.Post(record.Note, 0, nil, note.Encode())
 }

@@ -7,7 +7,6 @@
 package tracepoint
 
 import (
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -102,8 +101,7 @@ func (l *Listener) Follow(handle uint32, pid int) {
 		}
 		l.forwarder.owners.add(&process{handle: handle, pid: uint32(pid), since: kernel.Now()})
 		for _, note := range l.notes {
-			encoded, _ := json.Marshal(note) // strings always encode
-			l.forwarder.out.Post(record.Note, handle, nil, encoded)
+			l.forwarder.out.Post(record.Note, handle, nil, note.Encode())
 		}
 	})
 }

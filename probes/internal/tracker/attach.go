@@ -65,15 +65,15 @@ func (t *Tracker) place(image *image, target survey.Target) *survey.Placement {
 	if target.Library.Table != &rocr.Runtime {
 		return target.Place(image.space, false)
 	}
-	hasClock, notes := t.amd.Follow(rocm.Process{Process: image.Process, Entry: image.entry, Space: image.space, Runtime: target.Module})
-	t.note(image.Handle, notes...)
+	hasClock, notes := t.AMD.Follow(rocm.Process{Process: image.Process, Entry: image.entry, Space: image.space, Runtime: target.Module})
+	t.recorder.Note(image.Handle, notes...)
 	return target.Place(image.space, hasClock)
 }
 
 func (t *Tracker) attachPlaced(m *member, target survey.Target, a *attachment, placement *survey.Placement) error {
 	defer placement.Release()
 	a.awaited, a.checked = placement.Awaited, kernel.Now()
-	t.note(m.image.Handle, placement.Notes...)
+	t.recorder.Note(m.image.Handle, placement.Notes...)
 	// It is a gap too if the process ends before they are in.
 	if t.recording && slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames }) {
 		defer t.gap(m.image, m.unseenSince, notYetProbed(target.Library.Table.Name))

@@ -15,6 +15,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/survey"
@@ -50,7 +51,7 @@ func (t *Tracker) examine(m *member) error {
 	switch {
 	case gone(err):
 		if t.recording && m.image == nil && kernel.Now()-m.unseenSince > int64(shortestGPUJob) {
-			t.note(0, processMissed)
+			t.recorder.Note(0, processMissed)
 		}
 		return nil
 	case err != nil:
@@ -95,7 +96,11 @@ func (t *Tracker) reconcile(m *member) error {
 	if m.image == nil {
 		return nil
 	}
-	t.note(m.image.Handle, notes...)
+	t.recorder.Note(m.image.Handle, notes...)
+	// Stacks come first, so that no call is without one.
+	if t.Python != nil {
+		t.Python.Follow(python.Process{Process: m.image.Process, Entry: m.image.entry, Space: addresses})
+	}
 	return t.attach(m, targets)
 }
 
@@ -111,10 +116,11 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	}
 	image := &image{Process: process, space: addresses, attached: map[*library.Library]*attachment{}}
 	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
+	info.NoStacks = t.Python == nil
 	image.entry = t.recorder.Add(image.Handle, info, addresses)
 	m.image = image
 	if !image.Returns {
-		t.note(image.Handle, survey.NoReturns)
+		t.recorder.Note(image.Handle, survey.NoReturns)
 	}
 	return nil
 }
@@ -134,7 +140,10 @@ func (t *Tracker) retire(m *member) {
 			t.gap(m.image, a.began, notYetProbed(l.Table.Name))
 		}
 	}
-	t.amd.Forget(m.image.Handle)
+	t.AMD.Forget(m.image.Handle)
+	if t.Python != nil {
+		t.closing.Go(t.Python.Forget(m.image.Handle).Close)
+	}
 	fields := record.Fields{}
 	if counters, err := t.programs.Dismiss(m.image.Process); err == nil {
 		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost

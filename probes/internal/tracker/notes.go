@@ -3,7 +3,6 @@
 package tracker
 
 import (
-	"encoding/json"
 	"fmt"
 
 	"github.com/gtrace/gtrace/internal/record"
@@ -31,24 +30,13 @@ func notYetProbed(library string) record.NoteInfo {
 
 func (t *Tracker) fail(pid int, err error) {
 	t.failures.Add(1)
-	t.note(0, record.NoteInfo{
+	t.recorder.Note(0, record.NoteInfo{
 		Code:    "attach_failed",
 		Message: fmt.Sprintf("pid %d is not fully traced: %v", pid, err),
 		Cure:    fmt.Sprintf("see gtrace check -p %d", pid),
 	})
 }
 
-func (t *Tracker) note(handle uint32, notes ...record.NoteInfo) {
-	for _, note := range notes {
-		t.recorder.Post(record.Note, handle, nil, encode(note))
-	}
-}
-
 func (t *Tracker) gap(image *image, since int64, why record.NoteInfo) {
-	t.recorder.Post(record.Gap, image.Handle, record.Fields{record.GapSince: uint64(since)}, encode(why))
-}
-
-func encode(note record.NoteInfo) []byte {
-	encoded, _ := json.Marshal(note) // strings always encode
-	return encoded
+	t.recorder.Post(record.Gap, image.Handle, record.Fields{record.GapSince: uint64(since)}, why.Encode())
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/space"
@@ -37,9 +38,9 @@ const (
 type Tracker struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
-	amd      *rocm.Observer
-	watcher  *watch.Watcher
-	files    *space.Files
+	Observers
+	watcher *watch.Watcher
+	files   *space.Files
 	// all says that any process may be traced. Only those that are traced are then members.
 	all     bool
 	members map[int]*member
@@ -48,6 +49,13 @@ type Tracker struct {
 
 	traced, failures atomic.Int64
 	closing          sync.WaitGroup
+}
+
+// Observers watch what the probes cannot of the processes that are traced.
+type Observers struct {
+	AMD *rocm.Observer
+	// Python is nil if no stacks are wanted.
+	Python *python.Observer
 }
 
 // A member is a process that is followed.
@@ -64,14 +72,14 @@ type member struct {
 
 // Start attaches to these processes and their descendants, or to all if there are none. If it
 // could attach to nothing, it returns the first error that it met. The caller must Detach.
-func Start(programs *bpf.Programs, out *recorder.Recorder, amd *rocm.Observer, roots []int) (*Tracker, error) {
+func Start(programs *bpf.Programs, out *recorder.Recorder, observers Observers, roots []int) (*Tracker, error) {
 	// Listening starts before looking, so that nothing falls between the two.
 	watcher, err := watch.Open()
 	if err != nil {
 		return nil, err
 	}
 	t := &Tracker{
-		programs: programs, recorder: out, amd: amd, watcher: watcher, files: space.NewFiles(),
+		programs: programs, recorder: out, Observers: observers, watcher: watcher, files: space.NewFiles(),
 		all: len(roots) == 0, members: map[int]*member{},
 	}
 	if err = t.discover(roots, kernel.Now()); err == nil {

@@ -1,0 +1,185 @@
+// Taking a thread's Python stack at the moment of a call. Package probes/internal/cpython finds the
+// offsets, and proves them on the process before they come here.
+#pragma once
+
+#include "hit.h"
+#include "ring.h"
+
+enum { ABSENT = 0xffff };
+
+struct python {
+  __u32 handle; // of the process that the rest is true of
+  __u32 thread_state;
+  // In a PyThreadState, of which state_size bytes hold them all.
+  __u16 state_size, thread_id, frame, cframe, chunk;
+  // In a frame, likewise.
+  __u16 frame_size, previous, code, instruction, owner;
+  __u8 first_shim_owner;
+  __u64 instruction_mask;
+  // The thread that last launched a kernel from Python, which may be inside backward() by now.
+  __u64 lender;
+};
+
+// By the process's slot.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, MAX_PROCESSES);
+  __type(key, __u32);
+  __type(value, struct python);
+} pythons SEC(".maps");
+
+enum {
+  MAX_FRAMES = 128,
+  MAX_SHIMS = 64,
+  MAX_STATE_SIZE = 512,
+  MAX_FRAME_SIZE = 128,
+  // From 3.11 on, most frames lie one after another in a chunk of at least this size.
+  CHUNK_SIZE = 16384,
+  BULK_SIZE = 8192,
+};
+
+struct stack_record {
+  struct envelope envelope;
+  __u64 own;       // the frames after these are the lender's
+  __u64 truncated; // the last thread that was walked has more
+
+  struct {
+    __u64 code, instruction;
+  } frames[MAX_FRAMES];
+};
+
+struct walk {
+  __u64 frame, chunk;
+  __u64 count;
+  // The frames that start less than bulk_length bytes after bulk_start are in memory already.
+  __u64 bulk_start, bulk_length;
+  struct stack_record record;
+  // The bulk, and then room for one struct that is read on its own.
+  __u8 memory[BULK_SIZE + MAX_FRAME_SIZE + MAX_STATE_SIZE + sizeof(__u64)];
+};
+
+enum { SINGLE = BULK_SIZE + MAX_FRAME_SIZE };
+
+// A probe can be preempted, so a buffer for each processor would not do.
+struct {
+  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+  __uint(map_flags, BPF_F_NO_PREALLOC);
+  __type(key, int);
+  __type(value, struct walk);
+} walks SEC(".maps");
+
+static __always_inline __u64 word_in(const struct walk *walk, __u64 at) {
+  barrier_var(at);
+  return at < SINGLE + MAX_STATE_SIZE ? *(const __u64 *)(walk->memory + at) : 0;
+}
+
+static __always_inline int read_single(struct walk *walk, __u64 address, __u64 size) {
+  barrier_var(size);
+  return size <= MAX_STATE_SIZE &&
+         !bpf_probe_read_user(walk->memory + SINGLE, size, (void *)address);
+}
+
+// Points the walk at a thread's innermost frame. A pthread of 0 takes the state of any thread.
+__noinline int begin_walk(struct walk *walk, const struct python *python, __u64 state,
+                          __u64 pthread) {
+  if (!walk || !python)
+    return 0;
+  walk->frame = walk->bulk_length = 0;
+  if (!state || !read_single(walk, state, python->state_size) ||
+      (pthread && word_in(walk, SINGLE + python->thread_id) != pthread))
+    return 0;
+  walk->chunk = python->chunk == ABSENT ? 0 : word_in(walk, SINGLE + python->chunk);
+  walk->frame = word_in(walk, SINGLE + python->frame);
+  if (python->cframe != ABSENT && walk->frame)
+    bpf_probe_read_user(&walk->frame, sizeof(walk->frame), (void *)walk->frame + python->cframe);
+  return 0;
+}
+
+// Returns where in the walk's memory its frame is, or -1. Reading the job's memory is the costly
+// part, so a frame in the chunk comes with its callers, which lie below it.
+static __always_inline long fetch_frame(struct walk *walk, __u64 frame_size) {
+  __u64 frame = walk->frame;
+  if (frame - walk->bulk_start < walk->bulk_length)
+    return frame - walk->bulk_start;
+  __u64 below = frame - walk->chunk;
+  if (!walk->chunk || below >= CHUNK_SIZE)
+    return read_single(walk, frame, frame_size) ? SINGLE : -1;
+  if (below > BULK_SIZE)
+    below = BULK_SIZE;
+  __u64 size = below + frame_size;
+  barrier_var(size);
+  walk->bulk_length = 0;
+  if (size > SINGLE || bpf_probe_read_user(walk->memory, size, (void *)frame - below))
+    return -1;
+  walk->bulk_start = frame - below;
+  walk->bulk_length = below + 1;
+  return below;
+}
+
+// Takes one frame, and reports whether the walk goes on.
+__noinline int take_frame(struct walk *walk, const struct python *python) {
+  if (!walk || !python || !walk->frame)
+    return 0;
+  long at = fetch_frame(walk, python->frame_size);
+  if (at < 0)
+    return 0;
+  if (python->owner == ABSENT ||
+      (__u8)word_in(walk, at + python->owner) < python->first_shim_owner) {
+    __u64 count = walk->count;
+    if (count >= MAX_FRAMES)
+      return 0;
+    walk->record.frames[count].code = word_in(walk, at + python->code);
+    walk->record.frames[count].instruction =
+        word_in(walk, at + python->instruction) & python->instruction_mask;
+    walk->count = count + 1;
+  }
+  walk->frame = word_in(walk, at + python->previous);
+  return 1;
+}
+
+static __always_inline void walk_thread(struct walk *walk, const struct python *python, __u64 state,
+                                        __u64 pthread) {
+  begin_walk(walk, python, state, pthread);
+  for (int i = 0; i < MAX_FRAMES + MAX_SHIMS && take_frame(walk, python); i++) {
+  }
+}
+
+// Sends the stack for the record that the scratch is about to hold, which has the same time. One
+// that does not fit is no loss of a call.
+static __always_inline void send_stack(struct scratch *scratch, const struct hit *hit) {
+  struct python *python = bpf_map_lookup_elem(&pythons, &hit->slot);
+  if (!python || python->handle != scratch->envelope.process)
+    return;
+  struct task_struct *task = bpf_get_current_task_btf();
+  struct walk *walk = bpf_task_storage_get(&walks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
+  if (!walk)
+    return;
+
+  __u64 *word = (__u64 *)scratch->window, pthread = thread_pointer(task);
+  bpf_probe_read_user(word, sizeof(*word), (void *)pthread + python->thread_state);
+  __u64 state = *word;
+  walk->count = 0;
+  walk_thread(walk, python, state, pthread);
+  walk->record.own = walk->count;
+
+  // PyTorch runs a backward pass on threads of its own, which have no frames but those of hooks.
+  const __u64 autograd = 0x676f7475615f7470; // "pt_autog"
+  bpf_get_current_comm(word, TASK_COMM_LEN);
+  if (walk->count && *word != autograd) {
+    int launches = hit->row->kind == KIND_LAUNCH || hit->row->kind == KIND_HIP_LAUNCH;
+    if (launches && python->lender != state)
+      python->lender = state;
+  } else if (!walk->frame && python->lender != state) {
+    walk_thread(walk, python, python->lender, 0);
+  }
+
+  __u64 count = walk->count;
+  if (!count || count > MAX_FRAMES)
+    return;
+  __u64 size = offsetof(struct stack_record, frames) + count * sizeof(walk->record.frames[0]);
+  walk->record.truncated = walk->frame != 0;
+  walk->record.envelope = scratch->envelope;
+  describe(&walk->record.envelope, hit, KIND_RAW_STACK, size,
+           offsetof(struct stack_record, frames));
+  bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP);
+}

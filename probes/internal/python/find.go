@@ -1,0 +1,78 @@
+//go:build linux
+
+package python
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/cpython"
+	"github.com/gtrace/gtrace/probes/internal/pygc"
+	"github.com/gtrace/gtrace/probes/internal/space"
+)
+
+// A found is an interpreter and the module that holds it, whose file stays open until release is called.
+type found struct {
+	*cpython.Interpreter
+	module  space.Module
+	release func()
+}
+
+var errNoPython = errors.New("the process has no Python")
+
+// find looks in the program itself, which is mapped first, and in any libpython.
+func find(addresses *space.Space) (found, error) {
+	modules, release := addresses.Modules()
+	defer release()
+	failure := errNoPython
+	for i, module := range modules {
+		if i > 0 && !strings.Contains(module.Mapping.Name(), "python") || strings.Contains(module.Mapping.Name(), ".cpython-") {
+			continue
+		}
+		loaded, err := module.Load()
+		if err != nil {
+			continue // the survey reports it
+		}
+		if _, ok := loaded.Variable(cpython.RuntimeSymbol); !ok {
+			continue
+		}
+		interpreter, err := cpython.Open(addresses, loaded)
+		if err != nil {
+			failure = err
+			continue
+		}
+		if module, release, ok := addresses.ModuleAt(module.Mapping.Start); ok {
+			return found{interpreter, module, release}, nil
+		}
+	}
+	return found{}, failure
+}
+
+func unknownPython(err error) record.NoteInfo {
+	return record.NoteInfo{
+		Code:    "unknown_python",
+		Message: fmt.Sprintf("calls have no Python stacks: %v", err),
+		Cure:    "use a usual build of CPython 3.9 to 3.14",
+	}
+}
+
+// Check says what a trace would see of a process's Python, if it has one, and what not.
+func Check(addresses *space.Space) (line string, notes []record.NoteInfo) {
+	python, err := find(addresses)
+	switch {
+	case errors.Is(err, errNoPython):
+		return "", nil
+	case errors.Is(err, cpython.ErrNotStarted):
+		return "not started yet", nil
+	case err != nil:
+		return "", []record.NoteInfo{unknownPython(err)}
+	}
+	defer python.release()
+	probes, notes := pygc.Probes(python.module, python.Interpreter)
+	if len(probes) == 0 {
+		return python.Version + ": stacks and the DataLoader", notes
+	}
+	return python.Version + ": stacks, garbage collections and the DataLoader", notes
+}
