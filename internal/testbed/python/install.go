@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -21,9 +22,6 @@ var All = []string{
 	"3.9", "3.10", "3.11", "3.12", "3.13", "3.14", "debian",
 	"3.9-shared-stripped", "3.10-stripped", "3.12-shared", "3.13-stripped", "3.14-shared-stripped", "debian-shared",
 }
-
-// Unknown are builds that gtrace must refuse.
-var Unknown = []string{"3.14t", "3.8", "3.15"}
 
 // condaBuilds are packages' versions and builds. The later ones keep libpython in a package of its own.
 var condaBuilds = map[string]struct{ python, libpython string }{
@@ -62,11 +60,30 @@ func Chosen() []string {
 	}
 }
 
+// ChosenUnknown returns the names of builds that gtrace must refuse: some only when all are chosen.
+func ChosenUnknown() []string {
+	if slices.Equal(Chosen(), All) {
+		return []string{"3.14t", "3.8", "3.15"}
+	}
+	return []string{"3.14t"}
+}
+
 // Each runs test as a subtest for each build under test.
 func Each(t *testing.T, test func(t *testing.T, build Build)) {
 	t.Helper()
 	for _, name := range Chosen() {
 		t.Run(name, func(t *testing.T) { test(t, Get(t, name)) })
+	}
+}
+
+// EachVersion is Each for a test that does not depend on how an interpreter is linked or stripped.
+func EachVersion(t *testing.T, test func(t *testing.T, build Build)) {
+	t.Helper()
+	names := Chosen()
+	for _, name := range names {
+		if version, _, variant := strings.Cut(name, "-"); !variant || !slices.Contains(names, version) {
+			t.Run(name, func(t *testing.T) { test(t, Get(t, name)) })
+		}
 	}
 }
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 )
 
-// ErrNotStarted says that no thread runs Python code yet, so that a later Open may succeed.
+// ErrNotStarted says that no thread has frames on which to prove a layout. A later Open may succeed.
 var ErrNotStarted = errors.New("the interpreter runs no Python code yet")
 
 // An Interpreter is the main interpreter of a process. It is safe for concurrent use.

@@ -45,13 +45,13 @@ func (i *Interpreter) tail(address uint64, object fields, offset, size int) (fie
 	return i.memory.read(address+uint64(offset), size)
 }
 
-// bytes reads up to limit bytes of a bytes object.
+// bytes reads a bytes object of at most limit bytes.
 func (i *Interpreter) bytes(address, limit uint64) ([]byte, bool) {
 	object, ok := i.object(address, bytesData, i.symbols.bytes, isBytes)
-	if !ok {
+	if !ok || object.word(objectSize) > limit {
 		return nil, false
 	}
-	return i.tail(address, object, bytesData, int(min(object.word(objectSize), limit)))
+	return i.tail(address, object, bytesData, int(object.word(objectSize)))
 }
 
 // text reads a str. One that is too long ends in an ellipsis.

@@ -11,18 +11,24 @@ import (
 
 var (
 	errFrames = errors.New("has frames of an unknown layout")
+	errMoved  = errors.New("changed its frames while they were read")
 	errSlot   = errors.New("keeps its thread states outside glibc's first 32 thread-specific slots")
 )
 
 // prove checks the offsets against the process, and finds what no table can say. The job runs
-// meanwhile, so one attempt that fails shows nothing.
+// meanwhile, so a failure counts only if it recurs, and on a thread that holds still.
 func (i *Interpreter) prove() (err error) {
 	const attempts = 20
+	moved := false
 	for range attempts {
 		if err = i.proveOnce(); err == nil || errors.Is(err, ErrNotStarted) {
-			break
+			return err
 		}
+		moved = moved || errors.Is(err, errMoved)
 		time.Sleep(time.Millisecond)
+	}
+	if moved {
+		return ErrNotStarted
 	}
 	return err
 }
@@ -51,6 +57,9 @@ func (i *Interpreter) proveOnce() error {
 		}
 		if err = i.proveThread(thread, frames, whole); err == nil {
 			break
+		}
+		if !slices.Equal(frames, i.Walk(thread.State, nil)) {
+			err = errMoved
 		}
 		if tried++; tried == mostTried {
 			break
