@@ -9,7 +9,6 @@ __u32 recording;
 
 struct hit {
   __u64 ids;
-  __u32 slot;
   struct process *process;
   const struct row *row;
 };
@@ -20,10 +19,9 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   if (!recording)
     return 0;
   __u64 cookie = bpf_get_attach_cookie(context);
-  __u32 handle = cookie >> 32, row = (__u16)cookie;
-  hit->slot = (__u16)(cookie >> 16);
+  __u32 handle = cookie >> 32, slot = (__u16)(cookie >> 16), row = (__u16)cookie;
   hit->ids = current_ids();
-  hit->process = bpf_map_lookup_elem(&processes, &hit->slot);
+  hit->process = bpf_map_lookup_elem(&processes, &slot);
   hit->row = bpf_map_lookup_elem(&rows, &row);
   if (!hit->process || !hit->row)
     return 0;

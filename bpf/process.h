@@ -6,6 +6,7 @@
 struct process {
   __u32 pid;
   __u32 handle;
+  __u32 slot;
   __u64 replaced; // by exec: the handle's names and layouts no longer apply
   __u64 hits;
   __u64 stepped_hits;

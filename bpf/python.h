@@ -49,6 +49,9 @@ struct stack_record {
 };
 
 struct walk {
+  __u64 busy;
+  __u64 state; // the thread's own PyThreadState
+  __u64 thread_name[TASK_COMM_LEN / sizeof(__u64)];
   __u64 frame, chunk;
   __u64 count;
   // The frames that start less than bulk_length bytes after bulk_start are in memory already.
@@ -60,13 +63,23 @@ struct walk {
 
 enum { SINGLE = BULK_SIZE + MAX_FRAME_SIZE };
 
-// A probe can be preempted, so a buffer for each processor would not do.
+// Two for each processor, since a probe can be preempted by another. The loader sets the number.
 struct {
-  __uint(type, BPF_MAP_TYPE_TASK_STORAGE);
-  __uint(map_flags, BPF_F_NO_PREALLOC);
-  __type(key, int);
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(max_entries, 2);
+  __type(key, __u32);
   __type(value, struct walk);
 } walks SEC(".maps");
+
+static __always_inline struct walk *claim_walk(__u32 *key) {
+  *key = 2 * bpf_get_smp_processor_id();
+  for (int i = 0; i < 2; i++, ++*key) {
+    struct walk *walk = bpf_map_lookup_elem(&walks, key);
+    if (walk && !__sync_val_compare_and_swap(&walk->busy, 0, 1))
+      return walk;
+  }
+  return 0;
+}
 
 static __always_inline __u64 word_in(const struct walk *walk, __u64 at) {
   barrier_var(at);
@@ -144,42 +157,49 @@ static __always_inline void walk_thread(struct walk *walk, const struct python *
   }
 }
 
-// Sends the stack for the record that the scratch is about to hold, which has the same time. One
-// that does not fit is no loss of a call.
-static __always_inline void send_stack(struct scratch *scratch, const struct hit *hit) {
-  struct python *python = bpf_map_lookup_elem(&pythons, &hit->slot);
-  if (!python || python->handle != scratch->envelope.process)
-    return;
-  struct task_struct *task = bpf_get_current_task_btf();
-  struct walk *walk = bpf_task_storage_get(&walks, task, 0, BPF_LOCAL_STORAGE_GET_F_CREATE);
-  if (!walk)
-    return;
-
-  __u64 *word = (__u64 *)scratch->window, pthread = thread_pointer(task);
-  bpf_probe_read_user(word, sizeof(*word), (void *)pthread + python->thread_state);
-  __u64 state = *word;
+// Takes the thread's frames, and if it has none of the job's own, those of the lender.
+__noinline int take_frames(struct walk *walk, struct python *python, int launches) {
+  if (!walk || !python)
+    return 0;
+  __u64 pthread = thread_pointer(bpf_get_current_task_btf());
+  bpf_probe_read_user(&walk->state, sizeof(walk->state), (void *)pthread + python->thread_state);
   walk->count = 0;
-  walk_thread(walk, python, state, pthread);
+  walk_thread(walk, python, walk->state, pthread);
   walk->record.own = walk->count;
 
   // PyTorch runs a backward pass on threads of its own, which have no frames but those of hooks.
   const __u64 autograd = 0x676f7475615f7470; // "pt_autog"
-  bpf_get_current_comm(word, TASK_COMM_LEN);
-  if (walk->count && *word != autograd) {
-    int launches = hit->row->kind == KIND_LAUNCH || hit->row->kind == KIND_HIP_LAUNCH;
-    if (launches && python->lender != state)
-      python->lender = state;
-  } else if (!walk->frame && python->lender != state) {
+  bpf_get_current_comm(walk->thread_name, sizeof(walk->thread_name));
+  if (walk->count && walk->thread_name[0] != autograd) {
+    if (launches && python->lender != walk->state)
+      python->lender = walk->state;
+  } else if (!walk->frame && python->lender != walk->state) {
     walk_thread(walk, python, python->lender, 0);
   }
+  return 0;
+}
 
-  __u64 count = walk->count;
-  if (!count || count > MAX_FRAMES)
+// Sends the stack for the record that the scratch is about to hold, which has the same time. One
+// that does not fit is no loss of a call.
+static __always_inline void send_stack(struct scratch *scratch, const struct hit *hit) {
+  // A key has to be on the stack, of which older kernels have none to spare.
+  __u32 *key = (__u32 *)scratch->window;
+  *key = hit->process->slot;
+  struct python *python = bpf_map_lookup_elem(&pythons, key);
+  if (!python || python->handle != scratch->envelope.process)
     return;
-  __u64 size = offsetof(struct stack_record, frames) + count * sizeof(walk->record.frames[0]);
-  walk->record.truncated = walk->frame != 0;
-  walk->record.envelope = scratch->envelope;
-  describe(&walk->record.envelope, hit, KIND_RAW_STACK, size,
-           offsetof(struct stack_record, frames));
-  bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP);
+  struct walk *walk = claim_walk(key);
+  if (!walk)
+    return;
+  take_frames(walk, python, hit->row->kind == KIND_LAUNCH || hit->row->kind == KIND_HIP_LAUNCH);
+  __u64 size = offsetof(struct stack_record, frames) + walk->count * sizeof(walk->record.frames[0]);
+  barrier_var(size);
+  if (walk->count && size <= sizeof(walk->record)) {
+    walk->record.truncated = walk->frame != 0;
+    walk->record.envelope = scratch->envelope;
+    describe(&walk->record.envelope, hit, KIND_RAW_STACK, size,
+             offsetof(struct stack_record, frames));
+    bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP);
+  }
+  __sync_lock_test_and_set(&walk->busy, 0);
 }

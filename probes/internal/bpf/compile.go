@@ -103,7 +103,7 @@ func (c *compiler) source(v probe.Value) (base, offset, size int) {
 	if pointer.Register == probe.StackRegister {
 		offset += c.stackShift
 	}
-	return registersAt + 8*int(pointer.Register), offset, int(hop.Size)
+	return placeOf(pointer.Register), offset, int(hop.Size)
 }
 
 // addSteps puts guards and pointers before what depends on them, and lets neighbours in memory share one read.
@@ -121,7 +121,7 @@ func (c *compiler) addSteps() {
 		step := &c.row.Steps[i]
 		step.To, step.Constant = uint8(t.slot), t.Constant
 		if t.Depth == 0 {
-			step.From, step.Mask = uint16(registersAt+8*int(t.Register)), mask(int(t.Width))
+			step.From, step.Mask = uint16(placeOf(t.Register)), mask(int(t.Width))
 			continue
 		}
 		base, offset, size := c.source(t.Value)
@@ -135,6 +135,14 @@ func (c *compiler) addSteps() {
 		step.From, step.Mask = uint16(windowAt+within), mask(size)
 	}
 	c.row.StepCount = uint8(len(ordered))
+}
+
+// placeOf returns where in the scratch a register is.
+func placeOf(r probe.Register) int {
+	if r >= probe.FirstField {
+		return valuesAt + 8*int(r-probe.FirstField)
+	}
+	return registersAt + 8*int(r)
 }
 
 // guardOf returns where in the scratch a value's guard is, or 0.

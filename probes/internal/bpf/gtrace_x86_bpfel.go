@@ -48,6 +48,8 @@ type gtraceProcess struct {
 	_            structs.HostLayout
 	Pid          uint32
 	Handle       uint32
+	Slot         uint32
+	_            [4]byte
 	Replaced     uint64
 	Hits         uint64
 	SteppedHits  uint64
@@ -134,6 +136,9 @@ type gtraceScratch struct {
 
 type gtraceWalk struct {
 	_          structs.HostLayout
+	Busy       uint64
+	State      uint64
+	ThreadName [2]uint64
 	Frame      uint64
 	Chunk      uint64
 	Count      uint64

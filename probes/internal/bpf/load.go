@@ -66,6 +66,11 @@ func load(ringSize int, multi bool) (*Programs, error) {
 		return nil, err
 	}
 	spec.Maps[gtraceMapRing].MaxEntries = uint32(ringSize)
+	processors, err := ebpf.PossibleCPU()
+	if err != nil {
+		return nil, fmt.Errorf("count the processors: %w", err)
+	}
+	spec.Maps[gtraceMapWalks].MaxEntries *= uint32(processors)
 	if multi {
 		for _, name := range []string{gtraceProgOnEntry, gtraceProgOnReturn, gtraceProgOnSignal} {
 			spec.Programs[name].AttachType = ebpf.AttachTraceUprobeMulti

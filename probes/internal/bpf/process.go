@@ -56,7 +56,7 @@ func (p *Programs) Admit(pid int, returns bool) (Process, error) {
 		return Process{}, fmt.Errorf("%d processes are traced already", p.objects.Processes.MaxEntries())
 	}
 	err := errors.Join(
-		p.objects.Processes.Put(slot, gtraceProcess{Pid: uint32(pid), Handle: handle}),
+		p.objects.Processes.Put(slot, gtraceProcess{Pid: uint32(pid), Handle: handle, Slot: slot}),
 		p.objects.SlotOfPid.Put(uint32(pid), slot),
 	)
 	if err != nil {
