@@ -42,7 +42,7 @@ func (t *samples) codeValues(e *event.Event) []int64 {
 	if e.Sample != nil {
 		at.offset, l.shaderEngine = e.Sample.Offset.Value, e.Sample.ShaderEngine
 	}
-	key := appendString(appendKey(t.key[:0], e.Kind, at.kernel, nil, l), at.codeObject)
+	key := appendString(appendKey(t.key[:0], e.Kind, at.kernel, callers{}, l), at.codeObject)
 	t.key = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, at.address), at.offset)
 	hash := maphash.Bytes(t.seed, t.key)
 	if s := t.byHash[hash]; s != nil {

@@ -48,14 +48,14 @@ func (w *Writer) addSpan(e *event.Event, sum *int64) {
 }
 
 func (w *Writer) latestLaunch(id event.ProcessID) *launch {
-	l := w.launches[id]
+	l := w.latest[id]
 	if l == nil {
 		// An entry matters only until the next kernel, so the table can simply start again.
-		if len(w.launches) >= maxLaunches {
-			clear(w.launches)
+		if len(w.latest) >= maxLaunches {
+			clear(w.latest)
 		}
 		l = new(launch)
-		w.launches[id] = l
+		w.latest[id] = l
 	}
 	return l
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/gtrace/gtrace/export/internal/launches"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -20,6 +21,7 @@ const (
 	observedTime
 	profilerTime
 	pcSamples
+	hostStall
 	numValues
 )
 
@@ -31,13 +33,16 @@ var sampleTypes = [numValues]struct{ name, unit string }{
 	observedTime: {"observed_time", "nanoseconds"},
 	profilerTime: {"profiler_time", "nanoseconds"},
 	pcSamples:    {"pc_samples", "count"},
+	hostStall:    {"host_stall", "nanoseconds"},
 }
 
 // A Writer sums events, and writes the profile when it is closed. It is not safe for concurrent use.
 type Writer struct {
 	out        io.Writer
 	samples    *samples
-	launches   map[event.ProcessID]*launch
+	kernels    *launches.Window
+	gcs        recentCollections
+	latest     map[event.ProcessID]*launch
 	start, end int64
 	lost, gaps uint64
 	// observedOnQueues is the part of the observed time that was read from AMD's queues.
@@ -47,7 +52,9 @@ type Writer struct {
 
 // New returns a Writer that writes to w.
 func New(w io.Writer) *Writer {
-	return &Writer{out: w, samples: newSamples(), launches: map[event.ProcessID]*launch{}}
+	writer := &Writer{out: w, samples: newSamples(), latest: map[event.ProcessID]*launch{}}
+	writer.kernels = launches.New(writer.addKernel)
+	return writer
 }
 
 // Write adds e to the profile.
@@ -57,12 +64,26 @@ func (w *Writer) Write(e *event.Event) error {
 	}
 	w.end = max(w.end, e.Time+e.HostDuration.Value, e.Span.End())
 
+	if e.Captured {
+		return nil
+	}
 	switch e.Kind {
-	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy,
-		event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
-		if !e.Captured {
-			w.addCall(e)
+	case event.KindKernel:
+		w.kernels.Hold(e)
+	case event.KindCollective:
+		if kernel, _ := w.kernels.Take(e); kernel != nil {
+			w.addCall(&kernel.Event, w.samples.kernelValues(kernel))
 		}
+		w.addCall(e, w.samples.values(e, e.Name))
+	case event.KindGraph, event.KindCopy, event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
+		w.addCall(e, w.samples.values(e, e.Name))
+	case event.KindGEMM, event.KindAttention:
+		// A product is a frame above its kernels, and a sample only if it has none.
+		if w.kernels.Claim(e); e.Launch == 0 {
+			w.addCall(e, w.samples.productValues(e))
+		}
+	case event.KindGC, event.KindRange:
+		w.addStall(e)
 	case event.KindBarrier, event.KindAccess:
 		w.samples.values(e, e.Name)[calls]++
 	case event.KindActivity:
@@ -81,14 +102,20 @@ func (w *Writer) Write(e *event.Event) error {
 		}
 	case event.KindProcess:
 		if e.Process != nil {
-			delete(w.launches, e.Process.ID)
+			delete(w.latest, e.Process.ID)
 		}
 	}
 	return nil
 }
 
-func (w *Writer) addCall(e *event.Event) {
-	values := w.samples.values(e, e.Name)
+// addKernel takes a kernel that no collective has claimed.
+func (w *Writer) addKernel(k *launches.Kernel) {
+	// It comes late, and must not pass for its process's latest launch.
+	k.Launch = 0
+	w.addCall(&k.Event, w.samples.kernelValues(k))
+}
+
+func (w *Writer) addCall(e *event.Event, values []int64) {
 	values[calls]++
 	// A free's bytes were counted when they were allocated, and a wait's by the copy that it waits for.
 	if e.Kind != event.KindFree && e.Kind != event.KindWait && !e.Status.OK {
@@ -105,7 +132,7 @@ func (w *Writer) addCall(e *event.Event) {
 	}
 }
 
-// Empty reports whether no event has given a sample.
+// Empty reports, after Close, whether no event has given a sample.
 func (w *Writer) Empty() bool { return len(w.samples.profile.Sample) == 0 }
 
 // Close writes the profile, and leaves the underlying writer open.
@@ -114,6 +141,7 @@ func (w *Writer) Close() error {
 		return nil
 	}
 	w.closed = true
+	w.kernels.Flush()
 
 	p := w.samples.profile
 	for _, t := range sampleTypes {

@@ -123,7 +123,7 @@ func TestGoToolPprofReadsIt(t *testing.T) {
 	collective := work(event.KindCollective, "AllReduce", 2, event.Bound, 5)
 	collective.Process = &event.Process{WorldRank: event.Some(1)}
 	checkGoToolPprof(t, encode(t, kernel, kernel, collective), map[string][]string{
-		"-top":                     {"Type: calls", `2 66.67% void at::fill<float>(int)\xff`, "3 100% step (train.py:9)"},
+		"-top":                     {"Type: calls", `2 66.67% void at::fill<float>(int)\xff`, "3 100% step"},
 		"-top -tagfocus=rank=0":    {"accounting for 2, 66.67%"},
 		"-tags":                    {"00000000000000ab", "node01", "0000:17:00.0"},
 		"-top -sample_index=bytes": {"64B 100% AllReduce"},

@@ -32,6 +32,9 @@ type samples struct {
 	// byHash stands in for a table by value, whose keys would hold a copy of every stack.
 	byHash    map[uint64]*profile.Sample
 	locations map[string]*profile.Location
+	frames    map[string]*profile.Location
+	functions map[text.Frame]*profile.Function
+	products  map[text.Product]string
 	labels    map[labels]labelMaps
 	code      gpuCode
 	used      int
@@ -43,6 +46,8 @@ type labels struct {
 	host, gpu, commName string
 	worldRank           event.Optional[int]
 	comm, shaderEngine  event.Optional[uint64]
+	// line follows from the stack, and so is in no key.
+	line string
 }
 
 // labelMaps are shared by the samples that have the same labels.
@@ -61,6 +66,9 @@ func newSamples() *samples {
 		profile:   &profile.Profile{Mapping: []*profile.Mapping{{ID: 1, File: "[gtrace]", HasFunctions: true}}},
 		byHash:    map[uint64]*profile.Sample{},
 		locations: map[string]*profile.Location{},
+		frames:    map[string]*profile.Location{},
+		functions: map[text.Frame]*profile.Function{},
+		products:  map[text.Product]string{},
 		labels:    map[labels]labelMaps{},
 		code: gpuCode{
 			mappings:     map[string]*profile.Mapping{},
@@ -84,7 +92,11 @@ func labelsOf(e *event.Event) labels {
 
 // values returns the totals to which e adds, under the given name.
 func (t *samples) values(e *event.Event, name string) []int64 {
-	if s := t.sample(e.Kind, name, e.Stack, labelsOf(e), t.used < detailBudget); s != nil {
+	return t.valuesUnder(e, name, callersOf(e))
+}
+
+func (t *samples) valuesUnder(e *event.Event, name string, c callers) []int64 {
+	if s := t.sample(e.Kind, name, c, labelsOf(e), t.used < detailBudget); s != nil {
 		return s.Value
 	}
 	return t.bareValues(e.Kind, name)
@@ -92,29 +104,27 @@ func (t *samples) values(e *event.Event, name string) []int64 {
 
 // bareValues returns the totals for what found no room for its details.
 func (t *samples) bareValues(kind event.Kind, name string) []int64 {
-	s := t.sample(kind, name, []string{noDetailName}, labels{}, t.used < nameBudget)
+	s := t.sample(kind, name, noDetail, labels{}, t.used < nameBudget)
 	if s == nil {
-		s = t.sample(kind, noNameName, nil, labels{}, true)
+		s = t.sample(kind, noNameName, callers{}, labels{}, true)
 	}
 	return s.Value
 }
 
 // sample returns nil if there is no such sample and it may not add one.
-func (t *samples) sample(kind event.Kind, name string, stack []string, l labels, add bool) *profile.Sample {
-	t.key = appendKey(t.key[:0], kind, name, stack, l)
+func (t *samples) sample(kind event.Kind, name string, c callers, l labels, add bool) *profile.Sample {
+	t.key = appendKey(t.key[:0], kind, name, c, l)
 	hash := maphash.Bytes(t.seed, t.key)
 	if s := t.byHash[hash]; s != nil || !add {
 		return s
 	}
-	frames := make([]*profile.Location, 0, 2+len(stack))
+	frames := make([]*profile.Location, 0, 4+len(c.stack))
 	if name != "" {
 		frames = append(frames, t.location(name))
 	}
 	frames = append(frames, t.location(kind.String()))
-	for _, frame := range stack {
-		frames = append(frames, t.location(frame))
-	}
-	return t.add(hash, l, frames)
+	l.line = text.UserFrame(c.stack)
+	return t.add(hash, l, t.appendCallers(frames, c))
 }
 
 func (t *samples) add(hash uint64, l labels, frames []*profile.Location) *profile.Sample {
@@ -132,15 +142,16 @@ func (t *samples) add(hash uint64, l labels, frames []*profile.Location) *profil
 	return s
 }
 
-func appendKey(key []byte, kind event.Kind, name string, stack []string, l labels) []byte {
+func appendKey(key []byte, kind event.Kind, name string, c callers, l labels) []byte {
 	key = append(key, byte(kind))
 	key = appendOptional(key, uint64(l.worldRank.Value), l.worldRank.OK)
 	key = appendOptional(key, l.comm.Value, l.comm.OK)
 	key = appendOptional(key, l.shaderEngine.Value, l.shaderEngine.OK)
-	for _, s := range [...]string{name, l.host, l.gpu, l.commName} {
+	for _, s := range [...]string{name, l.host, l.gpu, l.commName, c.product} {
 		key = appendString(key, s)
 	}
-	for _, frame := range stack {
+	key = appendOptional(key, 0, c.borrowed)
+	for _, frame := range c.stack {
 		key = appendString(key, frame)
 	}
 	return key
@@ -193,6 +204,9 @@ func (t *samples) labelMaps(l labels) labelMaps {
 			m.text[k.String()] = []string{text.Valid(v)}
 			t.used += len(v)
 		}
+	}
+	if l.line != "" {
+		m.text[lineLabel] = []string{text.Valid(text.ShortFrame(l.line))}
 	}
 	set(event.KeyHost, l.host)
 	set(event.KeyGPU, l.gpu)
