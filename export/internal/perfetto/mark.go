@@ -23,12 +23,13 @@ const (
 	markFailed
 	markUnfinished
 	markNoStart
+	markSampled
 )
 
 // markWords is in the order of the bits.
 var markWords = [...]string{
 	"bound", "bound", "observed", "device", "start only", "not seen to end",
-	"captured", "contents unknown", "failed", "unfinished", "start not seen",
+	"captured", "contents unknown", "failed", "unfinished", "start not seen", "sampled",
 }
 
 func (m mark) apply(name string) string {
@@ -41,7 +42,7 @@ func (m mark) apply(name string) string {
 			words = append(words, word)
 		}
 	}
-	if m&markObserved != 0 {
+	if m&(markObserved|markSampled) != 0 {
 		// The UI cuts long names at the end.
 		name = "≈ " + name
 	}
@@ -62,6 +63,9 @@ func callMark(e *event.Event) mark {
 	}
 	if e.Status.OK {
 		m |= markFailed
+	}
+	if e.Sampled {
+		m |= markSampled
 	}
 	if e.Unfinished {
 		m |= markUnfinished

@@ -126,6 +126,7 @@ func (w *Writer) writeUndated(e *event.Event) {
 		// These may be reused with the event.
 		dated.Stack, dated.Collective, dated.Cost = nil, nil, nil
 		dated.Packet, dated.Driver, dated.Activity = clone(e.Packet), clone(e.Driver), clone(e.Activity)
+		dated.GEMM, dated.Attention, dated.Collection = nil, clone(e.Attention), clone(e.Collection)
 		w.undated = append(w.undated, dated)
 		return
 	}
@@ -179,6 +180,8 @@ func (w *Writer) draw(e *event.Event) {
 		w.drawDriverEvent(p, e)
 	case e.Kind == event.KindActivity:
 		w.drawActivity(p, e)
+	case e.Kind == event.KindGEMM || e.Kind == event.KindAttention:
+		w.drawProduct(p, e)
 	case e.Packet != nil:
 		w.drawPacket(p, e)
 	case !reachedGPU(e):
