@@ -35,6 +35,7 @@ func (r *report) findings() []finding {
 		}
 	}
 	findings = append(findings, r.stallFindings()...)
+	findings = append(findings, r.hostFindings()...)
 	findings = append(findings, r.incidents.findings(event.ThermalThrottle)...)
 	for _, c := range r.Lost {
 		findings = append(findings, finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, who: c.who})
@@ -105,6 +106,9 @@ func (g *unfinishedGroup) String() string {
 			duration = shortest + " to " + duration
 		}
 		s += " for " + duration
+	}
+	if frame := text.UserFrame(g.longest.Stack); text.ParseFrame(frame).Python {
+		return s + " when tracing ended, at " + text.ShortFrame(frame)
 	}
 	return s + " when tracing ended"
 }

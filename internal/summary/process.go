@@ -14,6 +14,7 @@ type process struct {
 	// calls counts GPU calls. A process that has some is a rank.
 	calls          uint64
 	waited, traced event.Optional[int64]
+	gc, loader     hostTotals
 	cost           event.Optional[event.Cost]
 	// hasQueues is set once a packet has shown that it uses an AMD GPU. Its untimedGraphs then lack
 	// nothing, since their kernels have events and spans of their own.

@@ -31,6 +31,12 @@ type report struct {
 	Graphs      graphReport        `json:"graphs"`
 	Waits       []waitReport       `json:"waits"`
 
+	Lines    []lineReport    `json:"waiting_lines,omitempty"`
+	Products []productReport `json:"products,omitempty"`
+	GC       *hostReport     `json:"gc,omitempty"`
+	Loader   *hostReport     `json:"dataloader,omitempty"`
+	Delays   delays          `json:"launch_delay,omitzero"`
+
 	Barriers       uint64           `json:"barriers,omitzero"`
 	Driver         []driverReport   `json:"driver_events,omitempty"`
 	Stalls         []stallReport    `json:"stalls,omitempty"`
@@ -67,6 +73,8 @@ type rankReport struct {
 	Traced    *int64   `json:"traced_ns,omitempty"`
 	Wait      *int64   `json:"wait_ns,omitempty"`
 	WaitShare *float64 `json:"wait_share,omitempty"`
+	GC        *int64   `json:"gc_ns,omitempty"`
+	Loader    *int64   `json:"dataloader_ns,omitempty"`
 	Hits      *uint64  `json:"probe_hits,omitempty"`
 	Cost      *int64   `json:"probe_cost_ns,omitempty"`
 	CostShare *float64 `json:"probe_cost_share,omitempty"`
@@ -139,7 +147,7 @@ func (s *Summary) report() *report {
 		Hosts: []string{}, UnlistedCalls: s.processes.rest.calls,
 		Graphs: s.graphs, Captured: s.captured, Failed: s.failed, Bound: s.bound,
 		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
-		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents, queueErrors: s.queueErrors,
+		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents, queueErrors: s.queueErrors, Delays: s.delays,
 	}
 	for host := range s.processes.hosts.all {
 		if host != "" {
@@ -153,6 +161,9 @@ func (s *Summary) report() *report {
 	r.IdleProcesses = s.processes.idle + len(processes) - len(r.Ranks)
 	r.addWork(s)
 	r.addWaits(s, rankTime)
+	r.addWaitingLines(s, rankTime)
+	r.addProducts(s)
+	r.addHost(processes, rankTime)
 	r.addDriver(s)
 	r.addStalls(s)
 	r.addProfiler(s)
@@ -178,6 +189,9 @@ func (r *report) addUntimed(s *Summary, processes []*process) {
 	}
 }
 
+// tracedTime allows for a trace that was cut short, which has no process events.
+func (r *report) tracedTime(p *process) int64 { return cmp.Or(p.traced.Value, r.Duration) }
+
 // addRanks returns the sum of the ranks' traced times.
 func (r *report) addRanks(processes []*process) (rankTime int64) {
 	r.Ranks = []rankReport{}
@@ -185,12 +199,12 @@ func (r *report) addRanks(processes []*process) (rankTime int64) {
 		if p.calls == 0 {
 			continue
 		}
-		// A trace that was cut short has no process events.
-		traced := cmp.Or(p.traced.Value, r.Duration)
+		traced := r.tracedTime(p)
 		rankTime += traced
 		rank := rankReport{
 			identity: p.identity(), Command: text.Valid(p.info.Command), Calls: p.calls,
 			Traced: pointer(p.traced), Wait: pointer(p.waited), WaitShare: share(p.waited, traced),
+			GC: p.gc.nanoseconds(), Loader: p.loader.nanoseconds(),
 		}
 		if cost := p.cost.Value; p.cost.OK {
 			rank.Hits = &cost.Hits
@@ -248,9 +262,7 @@ func (r *report) addUnfinished(s *Summary) {
 	r.Unfinished = []unfinishedReport{}
 	for _, call := range s.unfinished {
 		row := unfinishedReport{identity: call.process.identity(), Name: text.Valid(call.name), Duration: pointer(call.duration), Comm: hash(call.comm)}
-		for _, frame := range call.stack {
-			row.Stack = append(row.Stack, text.Valid(frame))
-		}
+		row.Stack = validFrames(call.stack)
 		r.Unfinished = append(r.Unfinished, row)
 	}
 }

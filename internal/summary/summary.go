@@ -7,6 +7,7 @@ import (
 
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/stall"
+	"github.com/gtrace/gtrace/internal/text"
 )
 
 // The most rows that each table keeps.
@@ -30,6 +31,9 @@ type Summary struct {
 	kernels     table[string, kernelTotals]
 	copies      table[string, workTotals]
 	waits       table[string, waitTotals]
+	lines       table[string, lineTotals]
+	products    table[text.Product, productTotals]
+	delays      delays
 	graphs      graphReport
 	notes       table[cause, causeTotals]
 	losses      table[cause, causeTotals]
@@ -61,6 +65,8 @@ func New() *Summary {
 		kernels:     newTable[string, kernelTotals](maxKernels, otherName),
 		copies:      newTable[string, workTotals](maxCallNames, otherName),
 		waits:       newTable[string, waitTotals](maxCallNames, otherName),
+		lines:       newTable[string, lineTotals](maxWaitingLines, otherName),
+		products:    newTable[text.Product, productTotals](maxProducts, text.Product{}),
 		notes:       newTable[cause, causeTotals](maxCauses, otherCauses),
 		losses:      newTable[cause, causeTotals](maxCauses, otherCauses),
 		gaps:        newTable[cause, causeTotals](maxCauses, otherCauses),
@@ -84,8 +90,15 @@ func (s *Summary) Add(e *event.Event) {
 	p := s.processes.of(e.Process)
 	switch e.Kind {
 	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
-		event.KindFree, event.KindWait, event.KindGroup, event.KindComm, event.KindBarrier, event.KindAccess:
+		event.KindFree, event.KindWait, event.KindGroup, event.KindComm, event.KindBarrier, event.KindAccess,
+		event.KindGEMM, event.KindAttention:
 		s.addCall(e, p)
+	case event.KindGC:
+		p.gc.add(e)
+	case event.KindRange:
+		if e.Name == event.DataLoader {
+			p.loader.add(e)
+		}
 	case event.KindKFD:
 		s.addDriverEvent(e, p)
 	case event.KindActivity:
@@ -126,8 +139,13 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 		return
 	}
 
+	s.delays.add(e)
 	switch e.Kind {
 	case event.KindWait:
+		return
+	case event.KindGEMM, event.KindAttention:
+		// Its kernels count among the work below.
+		s.addProduct(e)
 		return
 	case event.KindCollective:
 		s.collectives.row(collectiveKeyOf(e)).add(e, p)
@@ -214,6 +232,7 @@ func (s *Summary) addWait(e *event.Event, p *process) {
 		w.bytes += e.Bytes.Value
 	}
 	if e.HostDuration.OK {
+		s.addWaitingLine(e)
 		w.timed++
 		w.nanoseconds += e.HostDuration.Value
 		p.waited = event.Some(p.waited.Value + e.HostDuration.Value)

@@ -133,7 +133,7 @@ func huge() *Summary {
 
 var examples = map[string]func() *Summary{
 	"training": training, "troubled": troubled, "idle": idle, "huge": huge, "empty": New,
-	"storm": storm, "profiled": profiled, "driver-log": driverLog,
+	"storm": storm, "profiled": profiled, "driver-log": driverLog, "pytorch": pytorch,
 }
 
 func textOf(t *testing.T, s *Summary, width int) string {

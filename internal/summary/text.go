@@ -57,18 +57,23 @@ func (v *view) render() {
 	v.headline()
 	v.collectiveTable()
 	v.kernelTable()
+	v.productTable()
 	v.waitTable()
+	v.lineTable()
 	v.driverTable()
 	v.activityTable()
 	v.sampleTable()
 	v.separate()
 	v.labelled("Driver", v.driverRemarks()...)
 	v.labelled("Stalls", v.stallRemarks()...)
+	v.labelled("Python GC", v.hostRemark(v.GC))
+	v.labelled("DataLoader", v.hostRemark(v.Loader))
 	v.labelled("Copies", v.copyRemark())
 	v.labelled("Graphs", v.graphRemark())
 	if v.Failed > 0 {
 		v.labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
 	}
+	v.labelled("Delay", v.delayRemark())
 	v.labelled("Timing", v.timingRemark())
 	v.labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
 	v.labelled("Lost", v.lossRemarks()...)
@@ -124,11 +129,15 @@ func (v *view) otherEvents() (n uint64) {
 
 // top returns the rows to show, and a title that says if there are more.
 func top[T any](v *view, title string, rows []T) ([]T, string) {
-	if len(rows) <= v.rows {
+	return topOf(v, v.rows, title, rows)
+}
+
+func topOf[T any](v *view, n int, title string, rows []T) ([]T, string) {
+	if len(rows) <= n {
 		return rows, title
 	}
 	v.cut = true
-	return rows[:v.rows], title + ", top " + strconv.Itoa(v.rows) + " of " + text.Count(uint64(len(rows)))
+	return rows[:n], title + ", top " + strconv.Itoa(n) + " of " + text.Count(uint64(len(rows)))
 }
 
 func (v *view) collectiveTable() {
@@ -172,14 +181,11 @@ func (v *view) waitTable() {
 	waits, title := top(v, "Waiting", v.Waits)
 	var rows [][]string
 	for _, w := range waits {
-		var duration, share string
+		var duration string
 		if w.Duration != nil {
 			duration = text.Duration(*w.Duration)
 		}
-		if w.Share != nil {
-			share = text.Percent(*w.Share)
-		}
-		rows = append(rows, []string{w.Name, text.Count(w.Calls), unlessZero(w.Bytes, text.Size), duration, share})
+		rows = append(rows, []string{w.Name, text.Count(w.Calls), unlessZero(w.Bytes, text.Size), duration, percent(w.Share)})
 	}
 	v.table([]column{{title, left}, {"calls", right}, {"bytes", right}, {"host time", right}, {"of traced time", right}}, rows)
 
