@@ -11,6 +11,7 @@ import (
 	"github.com/gtrace/gtrace/export/internal/perfetto"
 	"github.com/gtrace/gtrace/export/internal/pprof"
 	"github.com/gtrace/gtrace/export/internal/svmlog"
+	"github.com/gtrace/gtrace/export/internal/xputimer"
 )
 
 // A Format is a file format, by its name on the command line.
@@ -29,6 +30,9 @@ const (
 	// SVMLog has the events of AMD's driver, as ROCr writes them under HSA_SVM_PROFILE.
 	SVMLog Format = "svm-log"
 )
+
+// XPUTimer is the folder of timelines that NewXPUTimerWriter writes.
+const XPUTimer Format = "xpu-timer"
 
 // A Writer writes events in one format, in memory that does not grow with their number.
 // It is not safe for concurrent use.
@@ -55,7 +59,19 @@ func NewWriter(format Format, w io.Writer) (Writer, error) {
 		return csv.New(w), nil
 	case SVMLog:
 		return svmlog.New(w), nil
+	case XPUTimer:
+		return nil, fmt.Errorf("%s is a folder of files: use NewXPUTimerWriter", format)
 	default:
 		return nil, fmt.Errorf("unknown format %q: use %s, %s, %s, %s or %s", format, Perfetto, Pprof, JSONL, CSV, SVMLog)
 	}
 }
+
+// A File is one of a folder's, and is named when it is complete. It is an io.Writer with the methods
+// CommitAs(name string) error, which names and closes it, and Abort(), which discards it.
+type File = xputimer.File
+
+// NewXPUTimerWriter returns a Writer of the timelines of DLRover's xpu_timer, which calls create for
+// each file. Unless Close succeeds, the caller has to abort the files.
+//
+// The Writer also has a method Remarks() []string, which says after Close what was left out.
+func NewXPUTimerWriter(create func() (File, error)) Writer { return xputimer.New(create) }

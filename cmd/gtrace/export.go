@@ -41,7 +41,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			if slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Format == output.Capture }) {
-				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl, csv or svm-log")
+				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl, csv, svm-log or xpu-timer")
 			}
 			set, err := output.Open(specs)
 			if err != nil {
@@ -90,14 +90,21 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 	}
 	for _, file := range files {
 		switch {
+		case file.WhyEmpty != "" && file.Format == export.XPUTimer:
+			a.Log.Warn().Msgf("Wrote nothing to %s: %s", file.Path, file.WhyEmpty)
 		case file.WhyEmpty != "":
 			a.Log.Warn().Msgf("%s is empty: %s", file.Path, file.WhyEmpty)
 		case file.Format == export.Perfetto:
 			a.Log.Info().Msgf("Wrote the timeline: gtrace open %s", file.Path)
 		case file.Format == export.Pprof:
 			a.Log.Info().Msgf("Wrote the profile:  go tool pprof %s", file.Path)
+		case file.Format == export.XPUTimer:
+			a.Log.Info().Msgf("Wrote xpu_timer's files: xpu_timer_gen_trace_timeline --path %s", file.Path)
 		default:
 			a.Log.Info().Msgf("Wrote %s", file.Path)
+		}
+		for _, remark := range file.Remarks {
+			a.Log.Warn().Msgf("%s: %s", file.Path, remark)
 		}
 	}
 }

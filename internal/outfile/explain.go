@@ -17,6 +17,7 @@ var explanations = map[unix.Errno]string{
 	unix.ENOSPC:       "the disk is full: free some space, or choose a path on another disk",
 	unix.EDQUOT:       "the disk quota is used up: free some space, or choose a path on another disk",
 	unix.ELOOP:        "its symbolic links form a loop: choose another path",
+	unix.EMFILE:       "too many files are open: raise ulimit -n, or export fewer ranks at a time",
 	unix.ENAMETOOLONG: "the name is too long: choose a shorter one",
 }
 

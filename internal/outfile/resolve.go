@@ -17,9 +17,15 @@ type place struct {
 	name string
 	// existing is nil if nothing has the name.
 	existing *unix.Stat_t
+	// shared is set where dir is a Folder's, which closes it.
+	shared bool
 }
 
-func (p *place) close() { _ = unix.Close(p.dir) }
+func (p *place) close() {
+	if !p.shared {
+		_ = unix.Close(p.dir)
+	}
+}
 
 // resolve finds the place that path names.
 func resolve(path string) (*place, error) {

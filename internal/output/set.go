@@ -22,7 +22,7 @@ type Set struct {
 
 type sink struct {
 	Spec
-	file   *outfile.File
+	file   destination
 	writer export.Writer
 	err    error
 }
@@ -32,27 +32,44 @@ type Result struct {
 	Spec
 	// Slices is how many a Perfetto trace has.
 	Slices int
-	// WhyEmpty is set for a profile or a log that holds nothing.
+	// WhyEmpty is set for a profile, a log or a folder that holds nothing.
 	WhyEmpty string
+	// Remarks say what the format could not hold.
+	Remarks []string
 }
 
 // Open creates every output, or none. No existing file changes before Commit.
 func Open(specs []Spec) (*Set, error) {
 	set := new(Set)
 	for _, spec := range specs {
-		file, err := outfile.Create(spec.Path)
+		s, err := open(spec)
 		if err != nil {
 			set.Abort()
 			return nil, err
 		}
-		s := &sink{Spec: spec, file: file}
 		set.sinks = append(set.sinks, s)
-		if s.writer, err = export.NewWriter(spec.Format, file); err != nil {
-			set.Abort()
-			return nil, err
-		}
 	}
 	return set, nil
+}
+
+func open(spec Spec) (*sink, error) {
+	if spec.Format == export.XPUTimer {
+		folder, err := openTimelineFolder(spec.Path)
+		if err != nil {
+			return nil, err
+		}
+		return &sink{Spec: spec, file: folder, writer: export.NewXPUTimerWriter(folder.create)}, nil
+	}
+	file, err := outfile.Create(spec.Path)
+	if err != nil {
+		return nil, err
+	}
+	writer, err := export.NewWriter(spec.Format, file)
+	if err != nil {
+		file.Abort()
+		return nil, err
+	}
+	return &sink{Spec: spec, file: file, writer: writer}, nil
 }
 
 type flusher interface{ Flush() error }
@@ -109,6 +126,11 @@ func (set *Set) Commit() (files []Result, failure error) {
 			if counter, ok := s.writer.(interface{ Slices() int }); ok {
 				result.Slices = counter.Slices()
 			}
+			for _, part := range []any{s.writer, s.file} {
+				if r, ok := part.(interface{ Remarks() []string }); ok {
+					result.Remarks = append(result.Remarks, r.Remarks()...)
+				}
+			}
 			files = append(files, result)
 		} else if !errors.Is(s.err, syscall.EPIPE) {
 			failure = cmp.Or(failure, s.err)
@@ -123,6 +145,8 @@ func (set *Set) whyEmpty(s *sink) string {
 		return ""
 	case s.Format == export.Pprof:
 		return "a profile sums GPU calls, and there were none"
+	case s.Format == export.XPUTimer:
+		return "its records need a measured duration, and no event had one"
 	case set.noDriver:
 		return "AMD's driver was out of reach during the trace; gtrace report on the capture says why"
 	default:
@@ -132,7 +156,8 @@ func (set *Set) whyEmpty(s *sink) string {
 
 // Abort removes the outputs that have not been committed.
 func (set *Set) Abort() {
-	for _, s := range set.sinks {
+	// A folder may hold the outputs after it.
+	for _, s := range slices.Backward(set.sinks) {
 		s.file.Abort()
 	}
 }

@@ -26,6 +26,7 @@ var formats = []struct {
 	{export.JSONL, []string{".jsonl", ".ndjson"}, false},
 	{export.CSV, []string{".csv"}, false},
 	{export.SVMLog, nil, false},
+	{export.XPUTimer, nil, false},
 }
 
 // A Spec is one output.
@@ -55,6 +56,9 @@ func Parse(flag string) (Spec, error) {
 }
 
 func newSpec(format export.Format, path string) (Spec, error) {
+	if format == export.XPUTimer && (path == "" || Spec{Path: path}.IsStdout()) {
+		return Spec{}, fmt.Errorf("%s writes two files for each rank: name a folder, as in %[1]s=timelines", format)
+	}
 	if path == "" {
 		return Spec{}, fmt.Errorf("%s= names no file: add a path, or - for standard output", format)
 	}
@@ -107,10 +111,11 @@ func (s Spec) Overwrites(path string) bool {
 	if other := (Spec{Path: path}); s.IsStdout() || other.IsStdout() {
 		return s.IsStdout() && other.IsStdout()
 	}
+	s.Path, path = strings.TrimRight(s.Path, "/"), strings.TrimRight(path, "/")
 	a, aErr := os.Stat(s.Path)
 	b, bErr := os.Stat(path)
 	if aErr == nil && bErr == nil {
-		return a.Mode().IsRegular() && os.SameFile(a, b)
+		return (a.Mode().IsRegular() || a.IsDir()) && os.SameFile(a, b)
 	}
 	a, aErr = os.Stat(filepath.Dir(s.Path))
 	b, bErr = os.Stat(filepath.Dir(path))

@@ -1,0 +1,50 @@
+package output
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/gtrace/gtrace/export"
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+func openTimelines(t *testing.T, dir string, rank int) *Set {
+	t.Helper()
+	set, err := Open([]Spec{{export.XPUTimer, dir}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(set.Abort)
+	for range 1000 {
+		set.Write(&event.Event{Kind: event.KindWait, Name: "wait", HostDuration: event.Some[int64](1), Process: &event.Process{WorldRank: event.Some(rank)}})
+	}
+	return set
+}
+
+func TestTimelinesOfTwoTracesAreNotMixedSilently(t *testing.T) {
+	dir := t.TempDir()
+	first, sameRank, otherRank := openTimelines(t, dir, 0), openTimelines(t, dir, 0), openTimelines(t, dir, 1)
+	if files, err := first.Commit(); err != nil || files[0].Remarks != nil {
+		t.Fatalf("%+v, %v", files, err)
+	}
+	if _, err := sameRank.Commit(); err == nil || !strings.Contains(err.Error(), "meanwhile") {
+		t.Errorf("a file was replaced: %v", err)
+	}
+	if files, err := otherRank.Commit(); err != nil || !strings.Contains(strings.Join(files[0].Remarks, ""), "2 timeline files") {
+		t.Errorf("%+v, %v", files, err)
+	}
+	if _, err := Open([]Spec{{export.XPUTimer, dir}}); err == nil || !strings.Contains(err.Error(), "00000-00001.timeline") {
+		t.Errorf("a used folder was taken: %v", err)
+	}
+}
+
+func TestAnAbortLeavesOnlyAFolderThatWasThere(t *testing.T) {
+	dir := t.TempDir()
+	openTimelines(t, filepath.Join(dir, "new")+"/", 0).Abort()
+	openTimelines(t, dir, 0).Abort()
+	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
+		t.Errorf("%v, %v", entries, err)
+	}
+}
