@@ -59,7 +59,7 @@ type Event struct {
 
 	// Grid and Block are a kernel's dimensions. They are all zero if they could not be read.
 	Grid, Block [3]uint32
-	// NamedBy says where a kernel's name came from: "code_object", "stub", "lookup" or "caller".
+	// NamedBy says where a kernel's name came from: "code_object", "stub", "lookup", "gemm" or "caller".
 	NamedBy string
 	// Packet is set for a kernel or a barrier that was read from an AMD GPU's queue.
 	Packet *Packet
@@ -81,8 +81,8 @@ type Event struct {
 	// Collective is set for a collective.
 	Collective *CollectiveCall
 
-	// Count is the number of records lost, of calls in a group, or of kernels and copies in a
-	// graph. It is unknown for a gap in the probes and for a graph that was captured unseen.
+	// Count is the number of records lost, of calls in a group, of kernels in a gemm or an attention, or of kernels
+	// and copies in a graph. It is unknown for a gap in the probes and for a graph that was captured unseen.
 	Count Optional[uint64]
 	// Value and Unit belong to a counter.
 	Value int64

@@ -81,6 +81,26 @@ const (
 	KeyMatchInferred
 	KeyAlgBandwidth
 	KeyBusBandwidth
+	KeyBatchSize
+	KeyM
+	KeyN
+	KeyK
+	KeyGroups
+	KeyTrans
+	KeyLeadingA
+	KeyLeadingB
+	KeyLeadingC
+	KeyStrideA
+	KeyStrideB
+	KeyStrideC
+	KeyAlgorithm
+	KeyQueryLength
+	KeyKeyLength
+	KeyHeads
+	KeyHeadSize
+	KeyBackward
+	KeyVariableLengths
+	KeyTFLOPS
 	KeyContentsUnknown
 	KeyGeneration
 	KeyCollected
@@ -173,6 +193,26 @@ var keyNames = [NumKeys]string{
 	KeyMatchInferred:   "match_inferred",
 	KeyAlgBandwidth:    "algbw_gbs",
 	KeyBusBandwidth:    "busbw_gbs",
+	KeyBatchSize:       "batch",
+	KeyM:               "m",
+	KeyN:               "n",
+	KeyK:               "k",
+	KeyGroups:          "groups",
+	KeyTrans:           "trans",
+	KeyLeadingA:        "lda",
+	KeyLeadingB:        "ldb",
+	KeyLeadingC:        "ldc",
+	KeyStrideA:         "stride_a",
+	KeyStrideB:         "stride_b",
+	KeyStrideC:         "stride_c",
+	KeyAlgorithm:       "algorithm",
+	KeyQueryLength:     "query_length",
+	KeyKeyLength:       "key_length",
+	KeyHeads:           "heads",
+	KeyHeadSize:        "head_size",
+	KeyBackward:        "backward",
+	KeyVariableLengths: "variable_lengths",
+	KeyTFLOPS:          "tflops",
 	KeyContentsUnknown: "contents_unknown",
 	KeyGeneration:      "generation",
 	KeyCollected:       "collected",
@@ -225,7 +265,7 @@ type Visitor interface {
 }
 
 // Visit lists the fields of e that are known, each once and in the order of their keys.
-// It does not allocate.
+// It allocates only for the groups of a product.
 func (e *Event) Visit(v Visitor) {
 	f := fields{v}
 	f.text(KeyKind, e.Kind.String())
@@ -258,6 +298,7 @@ func (e *Event) Visit(v Visitor) {
 		f.collective(e)
 	} else {
 		f.optionalUint(KeyCount, e.Count)
+		f.math(e)
 	}
 	f.flag(KeyContentsUnknown, e.Kind == KindGraph && !e.Count.OK)
 	if c := e.Collection; c != nil {

@@ -59,8 +59,15 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 		Borrowed: true, Sampled: true, Collection: &Collection{Some(0), Some[uint64](0), Some[uint64](0)},
 		Unit: "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
 	}
-	var seen [NumKeys]bool
+	var all []Event
 	for _, e.Kind = range []Kind{KindCollective, KindGraph, KindCounter, KindProcess} {
+		all = append(all, e)
+	}
+	all = append(all,
+		Event{Count: Some[uint64](1), GEMM: &GEMM{Some(Shape{}), []Shape{{}}, "float32", "NN", Some([3]int64{}), Some([3]int64{}), Some[int64](0)}},
+		Event{Attention: &Attention{DataType: "float16", Backward: true, VariableLengths: true}})
+	var seen [NumKeys]bool
+	for _, e := range all {
 		for _, timing := range []Timing{Observed, Device} {
 			e.Span = Span{Timing: timing, Duration: 1, Batch: 1}
 			next := Key(0)
@@ -102,6 +109,28 @@ func TestBandwidth(t *testing.T) {
 		}
 		if algorithm, bus := e.Bandwidth(); (result{algorithm, bus}) != test.want {
 			t.Errorf("%+v: got %v and %v", test, algorithm, bus)
+		}
+	}
+}
+
+func TestTFLOPS(t *testing.T) {
+	microsecond := Span{Timing: Device, Duration: 1000}
+	product := &GEMM{Shape: Some(Shape{2, 100, 50, 200})}
+	for name, test := range map[string]struct {
+		Event
+		want Optional[float64]
+	}{
+		"product":  {Event{GEMM: product, Span: microsecond}, Some(4.0)},
+		"groups":   {Event{GEMM: &GEMM{Groups: []Shape{{2, 100, 50, 200}, {1, 100, 100, 50}}}, Span: microsecond}, Some(5.0)},
+		"forward":  {Event{Attention: &Attention{2, 100, 50, 5, 10, "", false, false}, Span: microsecond}, Some(2.0)},
+		"backward": {Event{Attention: &Attention{2, 100, 50, 5, 10, "", true, false}, Span: microsecond}, Some(4.0)},
+		"ragged":   {Event: Event{Attention: &Attention{2, 100, 50, 5, 10, "", false, true}, Span: microsecond}},
+		"estimate": {Event: Event{GEMM: product, Span: Span{Timing: Observed, Duration: 1000}}},
+		"failed":   {Event: Event{GEMM: product, Span: microsecond, Status: Some[int64](13)}},
+		"no shape": {Event: Event{GEMM: &GEMM{}, Span: microsecond}},
+	} {
+		if got := test.TFLOPS(); got != test.want {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
 		}
 	}
 }

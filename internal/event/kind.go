@@ -131,6 +131,7 @@ const (
 	ByCodeObject = "code_object"
 	ByStub       = "stub"
 	ByLookup     = "lookup"
+	ByGEMM       = "gemm"
 	ByCaller     = "caller"
 )
 

@@ -1,5 +1,10 @@
 package event
 
+import (
+	"fmt"
+	"strings"
+)
+
 // A GEMM is a matrix product, as the caller gave it to the library: column-major unless it said otherwise.
 type GEMM struct {
 	// Shape is absent for a grouped product, which has Groups in its place.
@@ -16,11 +21,16 @@ type GEMM struct {
 // A Shape is a batch of products of an m x k and a k x n matrix.
 type Shape struct{ Batch, M, N, K uint64 }
 
+// String returns BATCHxMxNxK.
+func (s Shape) String() string { return fmt.Sprintf("%dx%dx%dx%d", s.Batch, s.M, s.N, s.K) }
+
 // An Attention is one pass of flash attention.
 type Attention struct {
 	Batch, QueryLength, KeyLength, Heads, HeadSize uint64
 	DataType                                       string
 	Backward                                       bool
+	// VariableLengths says that each sequence has its own lengths, and those above are the longest.
+	VariableLengths bool
 }
 
 // A Collection is what one run of Python's garbage collector did.
@@ -50,10 +60,10 @@ func (e *Event) FLOPs() Optional[float64] {
 	return Some(total)
 }
 
-// TFLOPS is known only for a span from the GPU's own clock.
+// TFLOPS is known only for a span from the GPU's own clock, and for work that was done in full.
 func (e *Event) TFLOPS() Optional[float64] {
 	operations := e.FLOPs()
-	if !operations.OK || e.Span.Timing != Device || e.Span.Duration <= 0 {
+	if !operations.OK || e.Span.Timing != Device || e.Span.Duration <= 0 || e.Status.OK || e.Attention != nil && e.Attention.VariableLengths {
 		return Optional[float64]{}
 	}
 	return Some(operations.Value / float64(e.Span.Duration) / 1e3)
@@ -72,3 +82,55 @@ func (e *Event) LaunchDelay() Optional[int64] {
 
 // DataLoader is the Name of the range in which a thread waits for PyTorch's DataLoader.
 const DataLoader = "DataLoader"
+
+func (f fields) math(e *Event) {
+	switch {
+	case e.GEMM != nil:
+		f.gemm(e.GEMM)
+	case e.Attention != nil:
+		f.attention(e.Attention)
+	default:
+		return
+	}
+	if rate := e.TFLOPS(); rate.OK {
+		f.Float(KeyTFLOPS, rate.Value)
+	}
+}
+
+func (f fields) gemm(g *GEMM) {
+	f.text(KeyDataType, g.DataType)
+	if s := g.Shape.Value; g.Shape.OK {
+		f.Uint(KeyBatchSize, s.Batch)
+		f.Uint(KeyM, s.M)
+		f.Uint(KeyN, s.N)
+		f.Uint(KeyK, s.K)
+	}
+	var groups []string
+	for _, s := range g.Groups {
+		groups = append(groups, s.String())
+	}
+	f.text(KeyGroups, strings.Join(groups, " "))
+	f.text(KeyTrans, g.Trans)
+	f.forEachMatrix(KeyLeadingA, g.Leading)
+	f.forEachMatrix(KeyStrideA, g.Strides)
+	f.optionalInt64(KeyAlgorithm, g.Algorithm)
+}
+
+func (f fields) forEachMatrix(first Key, values Optional[[3]int64]) {
+	if values.OK {
+		for i, v := range values.Value {
+			f.Int(first+Key(i), v)
+		}
+	}
+}
+
+func (f fields) attention(a *Attention) {
+	f.text(KeyDataType, a.DataType)
+	f.Uint(KeyBatchSize, a.Batch)
+	f.Uint(KeyQueryLength, a.QueryLength)
+	f.Uint(KeyKeyLength, a.KeyLength)
+	f.Uint(KeyHeads, a.Heads)
+	f.Uint(KeyHeadSize, a.HeadSize)
+	f.flag(KeyBackward, a.Backward)
+	f.flag(KeyVariableLengths, a.VariableLengths)
+}

@@ -1,6 +1,8 @@
 package library
 
 import (
+	"github.com/gtrace/gtrace/probes/internal/attention"
+	"github.com/gtrace/gtrace/probes/internal/blas"
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/nccl"
 	"github.com/gtrace/gtrace/probes/internal/nvtx"
@@ -14,4 +16,5 @@ import (
 var Tables = []*probe.Table{
 	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table,
 	&rocr.Runtime, &rocr.HIP, &nccl.RCCL, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
+	&blas.CuBLAS, &blas.CuBLASLt, &blas.RocBLAS, &blas.HipBLASLt, &attention.Flash,
 }

@@ -14,6 +14,9 @@ const (
 	enteredRegister
 )
 
+// FirstField is the first of the slots that stand for a record's own fields.
+const FirstField Register = 32
+
 // maxHops is the longest chain of pointers that a Value follows.
 const maxHops = 3
 
@@ -58,6 +61,10 @@ func Arg(n int) Value {
 	}
 	return Stack.At(firstStackArgument+8*(n-argumentRegisters), 8)
 }
+
+// Previous returns a field as it stands. In a list that is how the record before left it, until this
+// one sets it. Values that need no read are set first, in the order of their fields.
+func Previous(f record.Field) Value { return inRegister(FirstField + Register(f)) }
 
 // Int narrows a value to a C int. The rest of its register or stack slot holds garbage.
 func (v Value) Int() Value {
