@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install demo demo-rocm test test-matrix bench lint generate check-generated clean
+.PHONY: build install demo demo-rocm test test-matrix test-pytorch bench lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -26,6 +26,10 @@ test:
 test-matrix:
 	GTRACE_TEST_NCCL=all GTRACE_TEST_ROCM=all GTRACE_TEST_PYTHON=all $(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
 
+# The tests that need the 8 GB of PyTorch have PyTorch in their names.
+test-pytorch:
+	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch ./internal/testbed/pytorch ./internal/e2e
+
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY)
 
@@ -35,6 +39,8 @@ lint:
 	GOOS=darwin go vet ./cmd/... ./decode/... ./export/...
 	$(TOOL) golangci-lint run ./...
 	git ls-files -z '*.c' '*.cc' '*.h' '*.hip' | xargs -0 $(TOOL) clang-format-19 --dry-run --Werror
+	git ls-files -z '*.py' | xargs -0 $(TOOL) ruff check --no-cache
+	git ls-files -z '*.py' | xargs -0 $(TOOL) ruff format --no-cache --diff
 	go mod tidy -diff
 
 generate:

@@ -4,7 +4,7 @@ import argparse
 import gc
 import itertools
 import os
-import time
+from collections.abc import Iterable
 
 import gate
 import torch
@@ -12,24 +12,13 @@ import torch.distributed as dist
 from torch import nn
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import allreduce_hook
 from torch.distributed.fsdp import fully_shard
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, TensorDataset
 
 BATCH, TOKENS, FEATURES, WIDTH, HEADS, OUTPUTS = 4, 96, 80, 512, 8, 24
+SAMPLES = 1 << 16
 WARM_UP_STEPS = 3  # DDP rebuilds its buckets in the second
 
 type Sample = tuple[torch.Tensor, torch.Tensor]
-
-
-class Samples(Dataset[Sample]):
-    def __init__(self, seconds_each: float) -> None:
-        self.seconds_each = seconds_each
-
-    def __len__(self) -> int:
-        return 1 << 16
-
-    def __getitem__(self, index: int) -> Sample:
-        time.sleep(self.seconds_each)
-        return torch.ones(TOKENS, FEATURES), torch.ones(TOKENS, OUTPUTS)
 
 
 class Model(nn.Module):
@@ -70,27 +59,27 @@ def train_step(model: nn.Module, optimizer: torch.optim.Optimizer, batch: Sample
 def main() -> None:
     parser = argparse.ArgumentParser()
     parser.add_argument("--parallel", nargs="+", choices=["ddp", "hook", "fsdp"], default=["ddp"])
-    parser.add_argument("--steps", type=int, default=5, help="after the gate")
-    parser.add_argument("--sample-seconds", type=float, default=0, help="to load one sample")
-    parser.add_argument("--workers", type=int, default=1, help="of the DataLoader")
+    parser.add_argument("--steps", type=int, default=3, help="in each of two traced epochs")
     arguments = parser.parse_args()
 
     torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     dist.init_process_group("nccl")
     models = [distribute(Model().cuda(), how) for how in arguments.parallel]
     optimizers = [torch.optim.AdamW(model.parameters()) for model in models]
-    samples = Samples(arguments.sample_seconds)
-    batches = iter(DataLoader(samples, BATCH, num_workers=arguments.workers, pin_memory=True))
+    samples = TensorDataset(*(torch.ones(TOKENS, size).expand(SAMPLES, -1, -1) for size in (FEATURES, OUTPUTS)))
+    loader = DataLoader(samples, BATCH, num_workers=1, pin_memory=True)
 
-    def train(steps: int) -> None:
+    def train(batches: Iterable[Sample], steps: int) -> None:
         for batch in itertools.islice(batches, steps):
             for model, optimizer in zip(models, optimizers, strict=True):
                 train_step(model, optimizer, batch)
 
-    train(WARM_UP_STEPS)
+    first_epoch = iter(loader)
+    train(first_epoch, WARM_UP_STEPS)
     with gate.traced():
-        train(arguments.steps)
-        gc.collect()
+        train(first_epoch, arguments.steps)
+        train(loader, arguments.steps)  # forks new workers
+        os.write(1, f"\n{os.getpid()} collected {gc.collect()}\n".encode())
     dist.destroy_process_group()
 
 
