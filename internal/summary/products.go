@@ -15,8 +15,9 @@ const (
 
 type productTotals struct {
 	work workTotals
-	// timedOperations are those of the calls with device times.
+	// timedOperations and timed are the operations and the time of the calls whose rate is known.
 	operations, timedOperations float64
+	timed                       int64
 }
 
 // A productReport is one shape of matrix product or attention. Its time is also that of its kernels.
@@ -34,6 +35,7 @@ type productReport struct {
 	Heads       uint64 `json:"heads,omitzero"`
 	HeadSize    uint64 `json:"head_size,omitzero"`
 	Backward    bool   `json:"backward,omitzero"`
+	Variable    bool   `json:"variable_lengths,omitzero"`
 	DataType    string `json:"dtype,omitempty"`
 	Trans       string `json:"trans,omitempty"`
 
@@ -46,7 +48,8 @@ func (s *Summary) addProduct(e *event.Event) {
 	t, operations := s.products.row(text.ProductOf(e)), e.FLOPs().Value
 	t.work.add(e)
 	t.operations += operations
-	if e.Span.Timing == event.Device {
+	if e.TFLOPS().OK {
+		t.timed += e.Span.Duration
 		t.timedOperations += operations
 	}
 }
@@ -57,13 +60,13 @@ func (r *report) addProducts(s *Summary) {
 		row := productReport{
 			Kind: p.Kind.String(), Name: p.String(), DataType: text.Valid(p.DataType), Trans: text.Valid(p.Trans),
 			Batch: cmp.Or(shape.Batch, a.Batch), M: shape.M, N: shape.N, K: shape.K, Groups: p.Groups,
-			QueryLength: a.QueryLength, KeyLength: a.KeyLength, Heads: a.Heads, HeadSize: a.HeadSize, Backward: a.Backward,
+			QueryLength: a.QueryLength, KeyLength: a.KeyLength, Heads: a.Heads, HeadSize: a.HeadSize, Backward: a.Backward, Variable: a.VariableLengths,
 			workTotals: t.work, Operations: t.operations,
 		}
 		if p.Kind == 0 {
 			row.Name = otherName
-		} else if ns := t.work.Device.Nanoseconds; ns > 0 {
-			row.TFLOPS = t.timedOperations / float64(ns) / 1e3
+		} else if t.timed > 0 {
+			row.TFLOPS = t.timedOperations / float64(t.timed) / 1e3
 		}
 		r.Products = append(r.Products, row)
 	}

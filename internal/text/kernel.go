@@ -5,7 +5,7 @@ import "strings"
 // ShortKernel returns a demangled C++ name without its return type and parameters. Template
 // arguments stay, without their namespaces, since they are often all that tells kernels apart.
 func ShortKernel(name string) string {
-	short := strings.ReplaceAll(name, "(anonymous namespace)::", "")
+	short := strings.ReplaceAll(WithoutWrappers(name), "(anonymous namespace)::", "")
 	short = withoutParameters(strings.TrimPrefix(short, "void "))
 	if function, arguments, ok := strings.Cut(short, "<"); ok {
 		short = function + "<" + withoutNamespaces(arguments)

@@ -43,7 +43,11 @@ func (p Product) String() string {
 		if a.Backward {
 			s += " backward"
 		}
-		s += fmt.Sprintf(" b=%d q=%d kv=%d heads=%dx%d", a.Batch, a.QueryLength, a.KeyLength, a.Heads, a.HeadSize)
+		is := "="
+		if a.VariableLengths {
+			is = "≤"
+		}
+		s += fmt.Sprintf(" b=%d q%s%d kv%s%d heads=%dx%d", a.Batch, is, a.QueryLength, is, a.KeyLength, a.Heads, a.HeadSize)
 	default:
 		s += " of unknown shape"
 	}

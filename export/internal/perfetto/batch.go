@@ -128,7 +128,7 @@ func (b *batch) appendArgs(a *args) {
 				top = &b.names[i]
 			}
 		}
-		a.extra(keys.name, annotationStringIID, a.strings.value(top.name))
+		a.extra(keys.name, annotationStringIID, a.strings.kernel(top.name))
 		a.extra(keys.count, annotationUint, top.count)
 		top.count = 0
 	}

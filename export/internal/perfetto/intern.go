@@ -30,6 +30,7 @@ type interner struct {
 	names     map[mark]map[string]uint64
 	plain     map[string]uint64
 	values    map[string]uint64
+	kernels   map[string]uint64
 	// recent saves the look-up where a field has the value that it had last time.
 	recent [event.NumKeys]internedValue
 	// stacks goes by the address of the first frame, to save joining the frames of a known stack.
@@ -52,6 +53,7 @@ func newInterner() interner {
 		extraKeys: map[string]uint64{},
 		names:     map[mark]map[string]uint64{},
 		plain:     map[string]uint64{},
+		kernels:   map[string]uint64{},
 		values:    map[string]uint64{},
 		stacks:    map[*string]internedStack{},
 		joined:    map[string]uint64{},
@@ -100,8 +102,9 @@ func (in *interner) name(s string, m mark) uint64 {
 	}
 	id, ok := table[s]
 	if !ok {
-		id = in.add(internedEventName, m.apply(text.Valid(s)))
+		id = in.add(internedEventName, m.apply(text.Valid(text.WithoutWrappers(s))))
 		table[s] = id
+		in.size += len(s)
 	}
 	return id
 }
@@ -119,6 +122,17 @@ func (in *interner) value(s string) uint64 {
 	if !ok {
 		id = in.add(internedAnnotationValue, text.Valid(s))
 		in.values[s] = id
+	}
+	return id
+}
+
+// kernel interns a kernel's name as the value of an argument.
+func (in *interner) kernel(s string) uint64 {
+	id, ok := in.kernels[s]
+	if !ok {
+		id = in.value(text.WithoutWrappers(s))
+		in.kernels[s] = id
+		in.size += len(s) + entryOverhead
 	}
 	return id
 }

@@ -44,7 +44,8 @@ type Writer struct {
 	gcs        recentCollections
 	latest     map[event.ProcessID]*launch
 	start, end int64
-	lost, gaps uint64
+	lost       uint64
+	gaps       gaps
 	// observedOnQueues is the part of the observed time that was read from AMD's queues.
 	observedOnQueues int64
 	closed           bool
@@ -53,6 +54,7 @@ type Writer struct {
 // New returns a Writer that writes to w.
 func New(w io.Writer) *Writer {
 	writer := &Writer{out: w, samples: newSamples(), latest: map[event.ProcessID]*launch{}}
+	writer.gaps.live = map[event.ProcessID]*processGaps{}
 	writer.kernels = launches.New(writer.addKernel)
 	return writer
 }
@@ -69,13 +71,15 @@ func (w *Writer) Write(e *event.Event) error {
 	}
 	switch e.Kind {
 	case event.KindKernel:
+		w.gaps.called(e.Process)
 		w.kernels.Hold(e)
 	case event.KindCollective:
 		if kernel, _ := w.kernels.Take(e); kernel != nil {
 			w.addCall(&kernel.Event, w.samples.kernelValues(kernel))
 		}
-		w.addCall(e, w.samples.values(e, e.Name))
+		fallthrough
 	case event.KindGraph, event.KindCopy, event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
+		w.gaps.called(e.Process)
 		w.addCall(e, w.samples.values(e, e.Name))
 	case event.KindGEMM, event.KindAttention:
 		// A product is a frame above its kernels, and a sample only if it has none.
@@ -98,11 +102,12 @@ func (w *Writer) Write(e *event.Event) error {
 		case e.Count.OK:
 			w.lost += e.Count.Value
 		default:
-			w.gaps++
+			w.gaps.add(e.Process)
 		}
 	case event.KindProcess:
 		if e.Process != nil {
 			delete(w.latest, e.Process.ID)
+			w.gaps.end(e.Process.ID)
 		}
 	}
 	return nil
@@ -153,8 +158,8 @@ func (w *Writer) Close() error {
 	if w.lost > 0 {
 		p.Comments = append(p.Comments, "Incomplete: "+text.Plural(w.lost, "record")+" lost")
 	}
-	if w.gaps > 0 {
-		p.Comments = append(p.Comments, text.Plural(w.gaps, "gap")+" in which calls may have gone unseen")
+	if w.gaps.total > 0 {
+		p.Comments = append(p.Comments, text.Plural(w.gaps.total, "gap")+" in which calls may have gone unseen")
 	}
 	if err := p.Write(w.out); err != nil {
 		return fmt.Errorf("write profile: %w", err)

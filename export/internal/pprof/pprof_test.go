@@ -154,3 +154,15 @@ func checkGoToolPprof(t *testing.T, data []byte, wantsByFlags map[string][]strin
 		}
 	}
 }
+
+func TestGapsOfDataWorkersAreNotMentioned(t *testing.T) {
+	worker := &event.Process{ID: event.ProcessID{PID: 11}}
+	p, _ := parse(t, encode(t,
+		event.Event{Kind: event.KindLost, Process: rank0}, event.Event{Kind: event.KindLost, Process: worker},
+		work(event.KindKernel, "k", 1, event.Bound, 1),
+		event.Event{Kind: event.KindProcess, Process: rank0}, event.Event{Kind: event.KindProcess, Process: worker},
+	))
+	if len(p.Comments) != 1 || !strings.HasPrefix(p.Comments[0], "1 gap ") {
+		t.Errorf("%q", p.Comments)
+	}
+}

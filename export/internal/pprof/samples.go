@@ -172,7 +172,8 @@ func (t *samples) location(name string) *profile.Location {
 	if l := t.locations[name]; l != nil {
 		return l
 	}
-	l := t.addLocation(t.profile.Mapping[0], t.addFunction(name))
+	l := t.addLocation(t.profile.Mapping[0], t.addFunction(text.WithoutWrappers(name)))
+	t.used += len(name)
 	t.locations[name] = l
 	return l
 }
