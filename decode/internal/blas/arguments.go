@@ -8,7 +8,7 @@ import (
 
 func fromArguments(h job.Hit) *event.GEMM {
 	return &event.GEMM{
-		Shape: shape(h), DataType: typeName(h, record.GEMMType), Trans: transposes(h),
+		Shape: shape(h), DataType: typeName(h.Optional(record.GEMMType)), Trans: transposes(h),
 		Leading: three(h, record.GEMMLeadingA, h.OrZero(record.GEMMIntSize)), Strides: three(h, record.GEMMStrideA, 8),
 		Algorithm: signed(h, record.GEMMAlgorithm, 4),
 	}

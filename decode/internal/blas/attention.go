@@ -26,7 +26,7 @@ func (d *Decoder) beginPass(h job.Hit) {
 	a := &event.Attention{
 		Batch: h.OrZero(record.AttentionBatch), Heads: h.OrZero(record.AttentionHeads), HeadSize: h.OrZero(record.AttentionHeadSize),
 		QueryLength: h.OrZero(record.AttentionQueryLength), KeyLength: h.OrZero(record.AttentionKeyLength),
-		DataType: typeName(h, record.AttentionType), Backward: kind == record.PassBackward,
+		DataType: typeName(h.Optional(record.AttentionType)), Backward: kind == record.PassBackward,
 		VariableLengths: h.OrZero(record.AttentionOffsets) != 0,
 	}
 	if !isConsistent(a, h) {

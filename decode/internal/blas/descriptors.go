@@ -14,7 +14,7 @@ func (d *Decoder) fromDescriptors(h job.Hit) *event.GEMM {
 		return &event.GEMM{}
 	}
 	g := &event.GEMM{
-		Trans: transName(uint64(uint32(both)), both>>32), DataType: typeName(h, record.MatmulType),
+		Trans: transName(uint64(uint32(both)), both>>32), DataType: typeName(h.Optional(record.MatmulType)),
 		Leading: three(h, record.MatmulLeadingA, 8), Algorithm: signed(h, record.MatmulAlgorithm, 4),
 	}
 	if g.Trans != "" && g.Leading.OK {

@@ -18,7 +18,7 @@ type listing struct {
 }
 
 func (d *Decoder) beginListing(h job.Hit) {
-	p := d.newProduct(h, &event.GEMM{DataType: typeName(h, record.GEMMType)})
+	p := d.newProduct(h, &event.GEMM{DataType: typeName(h.Optional(record.GEMMType))})
 	if h.OrZero(record.GroupsLeft) == 0 {
 		d.await(h, p)
 		return

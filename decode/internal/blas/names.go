@@ -1,9 +1,6 @@
 package blas
 
-import (
-	"github.com/gtrace/gtrace/decode/internal/job"
-	"github.com/gtrace/gtrace/internal/record"
-)
+import "github.com/gtrace/gtrace/internal/event"
 
 var typeNames = map[uint64]string{
 	// cudaDataType, and hipDataType
@@ -16,9 +13,9 @@ var typeNames = map[uint64]string{
 	160: "int8", 161: "uint8", 162: "int32", 163: "uint32", 164: "complex_int8", 168: "bfloat16", 169: "complex_bfloat16",
 }
 
-func typeName(h job.Hit, f record.Field) string {
-	if number, ok := h.Get(f); ok {
-		return typeNames[number]
+func typeName(number event.Optional[uint64]) string {
+	if number.OK {
+		return typeNames[number.Value]
 	}
 	return ""
 }
