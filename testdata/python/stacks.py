@@ -37,6 +37,11 @@ def recurse(depth: int, times: int = 1) -> None:
             gpu.launch()
 
 
+def depths(first: int, last: int) -> None:
+    for depth in range(first, last):
+        recurse(depth)
+
+
 def _generator(work: Callable[[], None]) -> Iterator[None]:
     yield work()
     yield work()
@@ -92,10 +97,17 @@ class _Tensor:
         gpu.launch()
 
 
+def _model(depth: int) -> Callable[[], None]:
+    return _Layer(_model(depth - 1)) if depth else step
+
+
+def layers(first: int, last: int) -> None:
+    for depth in range(first, last):
+        _model(depth)()
+
+
 def through_c() -> None:
-    model: Callable[[], None] = step
-    for _ in range(12):
-        model = _Layer(model)
+    model = _model(12)
     for _ in range(WARM):
         model()
         tensor = _Tensor()

@@ -12,7 +12,7 @@ _log = os.open(os.environ["JOB_TRUTH"], os.O_WRONLY | os.O_CREAT | os.O_APPEND, 
 
 
 def _utf8(text: str) -> str:
-    return text.encode(errors="surrogateescape").decode(errors="replace")
+    return text.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def stack_from(frame: FrameType | None) -> list[str]:

@@ -36,7 +36,7 @@ func main() {
 		run  func()
 	}{
 		{"launch", s.launch}, {"collective", s.collective}, {"flood", s.flood}, {"attach", s.attach},
-		{"dispatch", s.dispatch}, {"poller", s.poller},
+		{"stacks", s.stacks}, {"dispatch", s.dispatch}, {"poller", s.poller},
 	} {
 		if selected.MatchString(benchmark.name) {
 			log.Printf("measuring: %s", benchmark.name)

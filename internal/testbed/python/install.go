@@ -161,21 +161,25 @@ func (b Build) embedded(stripped bool) (_ Build, err error) {
 			return b, err
 		}
 	}
-	path := testbed.Testdata("python", "embedder.c")
-	source, err := os.ReadFile(path)
+	b.Program, err = compile("embedder.c", "embedder", b.libpython, "-Wl,-rpath,"+filepath.Dir(b.libpython))
+	return b, err
+}
+
+// compile returns the cached output of a C file in testdata/python.
+func compile(source, output string, flags ...string) (string, error) {
+	source = testbed.Testdata("python", source)
+	text, err := os.ReadFile(source)
 	if err != nil {
-		return b, err
+		return "", err
 	}
-	const program = "embedder"
-	dir, err := testbed.Cached("python-embedder", b.libpython+string(source), func(dir string) error {
+	dir, err := testbed.Cached("python-"+output, fmt.Sprint(flags, string(text)), func(dir string) error {
 		if err := testbed.Need("gcc", "gcc"); err != nil {
 			return err
 		}
-		return testbed.Run(exec.Command("gcc", "-O2", "-Wall", "-Werror", "-o", filepath.Join(dir, program), path,
-			b.libpython, "-Wl,-rpath,"+filepath.Dir(b.libpython)))
+		arguments := append([]string{"-O2", "-Wall", "-Werror", "-o", filepath.Join(dir, output), source}, flags...)
+		return testbed.Run(exec.Command("gcc", arguments...))
 	})
-	b.Program = filepath.Join(dir, program)
-	return b, err
+	return filepath.Join(dir, output), err
 }
 
 // strip returns a cached copy of a file, with neither a symbol table nor DWARF.

@@ -17,8 +17,10 @@ const timeout = time.Minute
 // A Job is a script that waits for commands in gate.serve. Its methods fail the test on an error.
 type Job struct {
 	*testbed.Process
-	t     testing.TB
-	truth string
+	// Calls returns the calls that the job and its children have begun so far.
+	Calls func() []Call
+
+	t testing.TB
 	// begun is how many lines the job had printed before its last command.
 	begun int
 }
@@ -34,14 +36,33 @@ func (b Build) Command(script string, arguments ...string) (command, env []strin
 	return command, append([]string{"PYTHONPATH=" + testbed.Testdata("python"), "PYTHONUTF8=1"}, b.Env...)
 }
 
+// Prepare returns a command line that runs a script on the simulated driver, and a function that
+// returns the calls that it and its children have begun so far.
+func Prepare(t testing.TB, build Build, script string, arguments ...string) (command []string, calls func() []Call) {
+	t.Helper()
+	simulator, err := testbed.Simulator()
+	if err != nil {
+		t.Fatal(err)
+	}
+	truth := filepath.Join(t.TempDir(), "truth.jsonl")
+	command, env := build.Command(script, arguments...)
+	command = slices.Concat([]string{"/usr/bin/env", "-i", "LD_LIBRARY_PATH=" + simulator, "JOB_TRUTH=" + truth}, env, command)
+	return command, func() []Call {
+		t.Helper()
+		calls, err := readCalls(truth)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return calls
+	}
+}
+
 // Start runs a script on the simulated driver until the test ends, and waits until it is ready.
 func Start(t testing.TB, build Build, script string, arguments ...string) *Job {
 	t.Helper()
-	job := &Job{t: t, truth: filepath.Join(t.TempDir(), "truth.jsonl")}
-	simulator, err := testbed.Simulator()
-	job.check(err)
-	command, env := build.Command(script, arguments...)
-	job.Process, err = testbed.StartProcess(command, append(env, "LD_LIBRARY_PATH="+simulator, "JOB_TRUTH="+job.truth))
+	command, calls := Prepare(t, build, script, arguments...)
+	process, err := testbed.StartProcess(command, nil)
+	job := &Job{Process: process, Calls: calls, t: t}
 	job.check(err)
 	t.Cleanup(func() { job.check(job.Kill()) })
 	job.await("ready")
@@ -99,15 +120,17 @@ type Call struct {
 	Stack []string
 }
 
-// Calls returns the calls that the job and its children have begun so far.
-func (j *Job) Calls() (calls []Call) {
-	j.t.Helper()
-	log, err := os.ReadFile(j.truth)
-	j.check(err)
+func readCalls(path string) (calls []Call, err error) {
+	log, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
 	for line := range bytes.Lines(log[:bytes.LastIndexByte(log, '\n')+1]) {
 		var call Call
-		j.check(json.Unmarshal(line, &call))
+		if err := json.Unmarshal(line, &call); err != nil {
+			return nil, err
+		}
 		calls = append(calls, call)
 	}
-	return calls
+	return calls, nil
 }
