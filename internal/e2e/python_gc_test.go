@@ -106,7 +106,9 @@ func TestCollectionSpansItsFinalizersAndTheirCalls(t *testing.T) {
 	if len(got) != 1 || got[0].HostDuration == nil {
 		t.Fatalf("want one collection with a duration, got %+v", got)
 	}
-	between := func(at int64, limits []int64) bool { return limits[0]-pythonClockSlack <= at && at <= limits[1]+pythonClockSlack }
+	between := func(at int64, limits []int64) bool {
+		return limits[0]-pythonClockSlack <= at && at <= limits[1]+pythonClockSlack
+	}
 	if !between(got[0].Time, times[:2]) || !between(got[0].end(), times[2:]) {
 		t.Errorf("the collection ran from %d to %d, but the job's times are %d", got[0].Time, got[0].end(), times)
 	}

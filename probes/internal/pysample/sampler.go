@@ -26,6 +26,8 @@ const (
 	// looked at once in slowerBy rounds.
 	shortestInterval = 2 * time.Millisecond
 	slowerBy         = 8
+	// averagedRounds spreads the cost of a slow round, which would otherwise leave a long blind spot.
+	averagedRounds = 64
 	// longestNap keeps Close prompt.
 	longestNap = 50 * time.Millisecond
 )
@@ -83,10 +85,9 @@ func (s *Sampler) run() {
 		if !s.look(round%slowerBy == 0) {
 			interval, round = slowerBy*shortestInterval, -1
 		}
-		// An average, so that one slow round does not leave a long blind spot.
 		before := used
 		used = threadTime()
-		cost += (used - before - cost) / (2 * slowerBy)
+		cost += (used - before - cost) / averagedRounds
 		interval = max(interval, time.Duration(float64(cost)/coreShare)-cost)
 		// A steady beat could keep in step with the job's, and always see the same part of a step.
 		s.sleep(interval*3/4 + rand.N(interval/2))
