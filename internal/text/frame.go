@@ -55,12 +55,29 @@ func isMarker(frame string) bool {
 }
 
 func isLibrary(file string) bool {
-	for _, packages := range [...]string{"/site-packages/", "/dist-packages/"} {
-		if i := strings.LastIndex(file, packages); i >= 0 {
-			return strings.HasPrefix(file[i+len(packages):], "torch/")
-		}
+	if path, ok := inPackages(file); ok {
+		return strings.HasPrefix(path, "torch/")
 	}
 	return strings.HasPrefix(file, "<frozen ") || strings.Contains(file, "/lib/python3.") || strings.Contains(file, "/lib64/python3.")
+}
+
+// inPackages returns the path of an installed package's file from the package on.
+func inPackages(file string) (path string, ok bool) {
+	for _, packages := range [...]string{"/site-packages/", "/dist-packages/"} {
+		if i := strings.LastIndex(file, packages); i >= 0 {
+			return file[i+len(packages):], true
+		}
+	}
+	return "", false
+}
+
+// WithoutEnvironment shortens the frame of an installed package to "forward (…/torch/nn/linear.py:134)".
+func WithoutEnvironment(s string) string {
+	f := ParseFrame(s)
+	if path, ok := inPackages(f.File); ok && f.Python {
+		return f.Function + " (…/" + path + ":" + strconv.FormatInt(f.Line, 10) + ")"
+	}
+	return s
 }
 
 // ShortFrame returns a Python frame as "models/gpt.py:42 in forward", with the place first since

@@ -38,6 +38,12 @@ func (a *args) reset() {
 // set makes the list hold the fields of e.
 func (a *args) set(e *event.Event, omit *keySet) {
 	a.encoded, a.omit = a.encoded[:0], omit
+	// The stack comes last, below the edge of the UI's panel.
+	if len(e.Stack) > 0 {
+		if line := a.strings.stack(e.Stack).line; line != 0 {
+			a.extra("line", annotationStringIID, line)
+		}
+	}
 	e.Visit(a)
 }
 
@@ -96,7 +102,7 @@ func (a *args) Dims(k event.Key, v [3]uint32) {
 }
 
 func (a *args) Strings(k event.Key, v []string) {
-	a.number(k, annotationStringIID, a.strings.stack(v))
+	a.number(k, annotationStringIID, a.strings.stack(v).id)
 }
 
 // extra adds an argument that is no field of an event.

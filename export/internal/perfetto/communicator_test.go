@@ -58,7 +58,7 @@ func TestCollectiveArguments(t *testing.T) {
 	e := timed(allReduce(0, 10, 0xf0), event.Device, 20, 120, 0)
 	e.Bytes, e.Collective.Seq, e.Collective.Inferred = event.Some[uint64](4000), event.Some[uint64](0), true
 	checkArgs(t, load(t, e), "AllReduce (device)", map[string]any{
-		"tid": int64(100), "start_ns": epoch + 20, "duration_ns": int64(100), "timing": "device",
+		"tid": int64(100), "start_ns": epoch + 20, "duration_ns": int64(100), "timing": "device", "launch_delay_ns": int64(10),
 		"bytes": int64(4000), "comm": "0000000000000abc", "comm_name": "dp", "rank": int64(0), "nranks": int64(4),
 		"seq": int64(0), "match": "00000000000000f0", "match_inferred": true, "algbw_gbs": 40.0, "busbw_gbs": 60.0,
 	})

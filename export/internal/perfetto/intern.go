@@ -45,7 +45,8 @@ type internedValue struct {
 
 type internedStack struct {
 	frames []string
-	id     uint64
+	// line is that of the user's line, or 0 without Python.
+	id, line uint64
 }
 
 func newInterner() interner {
@@ -139,13 +140,13 @@ func (in *interner) kernel(s string) uint64 {
 
 // stack interns the frames as one string, a frame to a line, because Perfetto would spend a row of
 // its table of arguments on each element of an array. There must be a frame.
-func (in *interner) stack(frames []string) uint64 {
+func (in *interner) stack(frames []string) internedStack {
 	if known := in.stacks[&frames[0]]; slices.Equal(known.frames, frames) {
-		return known.id
+		return known
 	}
 	lines := make([]string, len(frames))
 	for i, frame := range frames {
-		lines[i] = text.Valid(frame)
+		lines[i] = text.Valid(text.WithoutEnvironment(frame))
 	}
 	joined := strings.Join(lines, "\n")
 	id, ok := in.joined[joined]
@@ -153,9 +154,15 @@ func (in *interner) stack(frames []string) uint64 {
 		id = in.add(internedAnnotationValue, joined)
 		in.joined[joined] = id
 	}
-	in.stacks[&frames[0]] = internedStack{slices.Clone(frames), id}
-	in.size += len(joined) + len(frames)*entryOverhead
-	return id
+	stack := internedStack{frames: slices.Clone(frames), id: id}
+	if frame := text.UserFrame(frames); text.ParseFrame(frame).Python {
+		stack.line = in.value(text.ShortFrame(frame))
+	}
+	in.stacks[&frames[0]] = stack
+	for _, frame := range frames {
+		in.size += len(frame) + entryOverhead
+	}
+	return stack
 }
 
 // extraKey interns the name of an argument that is no field of an event.

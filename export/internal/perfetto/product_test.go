@@ -39,19 +39,19 @@ func TestHostStallsLieOnTheirThreadAndSayIfSampled(t *testing.T) {
 }
 
 func TestAStackIsStoredOnceAndReachesEverySlice(t *testing.T) {
-	stack := []string{"forward (/job/model.py:42)", "main (/job/train.py:9)"}
+	stack := []string{"sync (/env/site-packages/torch/cuda.py:7)", "forward (/job/model.py:42)", "main (/job/train.py:9)"}
 	var events []event.Event
 	for i := range int64(50) {
 		e := lasting(call(rank(0), event.KindWait, "wait", 10*i), 5)
 		e.Stack = stack
 		events = append(events, e)
 	}
-	if trace, _ := encode(t, events); bytes.Count(trace, []byte("model.py")) != 1 {
-		t.Errorf("the trace has the stack %d times", bytes.Count(trace, []byte("model.py")))
+	if trace, _ := encode(t, events); bytes.Count(trace, []byte("train.py")) != 1 {
+		t.Errorf("the trace has the stack %d times", bytes.Count(trace, []byte("train.py")))
 	}
 	carriers := 0
 	for _, s := range load(t, events...).Slices() {
-		if s.Args["stack"] == strings.Join(stack, "\n") {
+		if s.Args["stack"] == "sync (…/torch/cuda.py:7)\n"+strings.Join(stack[1:], "\n") && s.Args["line"] == "/job/model.py:42 in forward" {
 			carriers++
 		}
 	}

@@ -63,6 +63,7 @@ func TestKernelArguments(t *testing.T) {
 		"tid": int64(100), "gpu": "0000:17:00.0", "stream": "0x1", "launch": int64(7), "named_by": "stub",
 		"start_ns": epoch + 20, "duration_ns": int64(30), "timing": "observed", "error_ns": int64(4), "span_batch": int64(3),
 		"grid": "4096x10x1", "block": "32x9x1", "stack": "forward (model.py:12)\nmain (train.py:80)",
+		"line": "model.py:12 in forward", "launch_delay_ns": int64(10),
 	}
 	tr := load(t, e)
 	checkArgs(t, tr, "k", want)
