@@ -30,12 +30,12 @@ struct {
 
 enum {
   MAX_FRAMES = 128,
-  MAX_SHIMS = 64,
   MAX_STATE_SIZE = 512,
   MAX_FRAME_SIZE = 128,
   // From 3.11 on, most frames lie one after another in a chunk of at least this size.
   CHUNK_SIZE = 16384,
   BULK_SIZE = 8192,
+  PAGE_SIZE = 4096,
 };
 
 struct stack_record {
@@ -48,20 +48,28 @@ struct stack_record {
   } frames[MAX_FRAMES];
 };
 
+// The frames that start less than length bytes after start are in a walk's memory already.
+struct fetched {
+  __u64 start, length;
+};
+
+// A walk's memory holds part of the chunk, part of the C stack, and one struct read on its own.
+enum {
+  BULK = 0,
+  PAGE = BULK + BULK_SIZE + MAX_FRAME_SIZE,
+  SINGLE = PAGE + PAGE_SIZE + MAX_FRAME_SIZE,
+};
+
 struct walk {
   __u64 busy;
   __u64 state; // the thread's own PyThreadState
   __u64 thread_name[TASK_COMM_LEN / sizeof(__u64)];
   __u64 frame, chunk;
   __u64 count;
-  // The frames that start less than bulk_length bytes after bulk_start are in memory already.
-  __u64 bulk_start, bulk_length;
+  struct fetched bulk, page;
   struct stack_record record;
-  // The bulk, and then room for one struct that is read on its own.
-  __u8 memory[BULK_SIZE + MAX_FRAME_SIZE + MAX_STATE_SIZE + sizeof(__u64)];
+  __u8 memory[SINGLE + MAX_STATE_SIZE + sizeof(__u64)];
 };
-
-enum { SINGLE = BULK_SIZE + MAX_FRAME_SIZE };
 
 // Two for each processor, since a probe can be preempted by another. The loader sets the number.
 struct {
@@ -97,7 +105,7 @@ __noinline int begin_walk(struct walk *walk, const struct python *python, __u64 
                           __u64 pthread) {
   if (!walk || !python)
     return 0;
-  walk->frame = walk->bulk_length = 0;
+  walk->frame = walk->bulk.length = walk->page.length = 0;
   if (!state || !read_single(walk, state, python->state_size) ||
       (pthread && word_in(walk, SINGLE + python->thread_id) != pthread))
     return 0;
@@ -108,32 +116,42 @@ __noinline int begin_walk(struct walk *walk, const struct python *python, __u64 
   return 0;
 }
 
-// Returns where in the walk's memory its frame is, or -1. Reading the job's memory is the costly
-// part, so a frame in the chunk comes with its callers, which lie below it.
-static __always_inline long fetch_frame(struct walk *walk, __u64 frame_size) {
-  __u64 frame = walk->frame;
-  if (frame - walk->bulk_start < walk->bulk_length)
-    return frame - walk->bulk_start;
-  __u64 below = frame - walk->chunk;
-  if (!walk->chunk || below >= CHUNK_SIZE)
-    return read_single(walk, frame, frame_size) ? SINGLE : -1;
-  if (below > BULK_SIZE)
-    below = BULK_SIZE;
-  __u64 size = below + frame_size;
+// Reads the frames that start from one address to another, and returns where the walk's own is, or
+// -1.
+static __always_inline long fetch(struct walk *walk, struct fetched *into, const long at,
+                                  const __u64 room, __u64 first, __u64 last, __u64 frame_size) {
+  __u64 size = last - first + frame_size;
   barrier_var(size);
-  walk->bulk_length = 0;
-  if (size > SINGLE || bpf_probe_read_user(walk->memory, size, (void *)frame - below))
+  into->length = 0;
+  if (size > room + MAX_FRAME_SIZE || bpf_probe_read_user(walk->memory + at, size, (void *)first))
     return -1;
-  walk->bulk_start = frame - below;
-  walk->bulk_length = below + 1;
-  return below;
+  *into = (struct fetched){first, last - first + 1};
+  return at + walk->frame - first;
+}
+
+// Returns where in the walk's memory its frame is, or -1. Reading the job's memory is the costly
+// part. So a frame in the chunk comes with its callers, which lie below it, and a shim on the C
+// stack with the others in its page, which lie above it.
+static __always_inline long fetch_frame(struct walk *walk, const struct python *python) {
+  __u64 frame = walk->frame, size = python->frame_size;
+  if (frame - walk->bulk.start < walk->bulk.length)
+    return BULK + frame - walk->bulk.start;
+  if (frame - walk->page.start < walk->page.length)
+    return PAGE + frame - walk->page.start;
+  __u64 below = frame - walk->chunk, last_in_page = (frame | (PAGE_SIZE - 1)) + 1 - size;
+  if (walk->chunk && below < CHUNK_SIZE)
+    return fetch(walk, &walk->bulk, BULK, BULK_SIZE,
+                 frame - (below < BULK_SIZE ? below : BULK_SIZE), frame, size);
+  if (python->owner != ABSENT && frame < last_in_page)
+    return fetch(walk, &walk->page, PAGE, PAGE_SIZE, frame, last_in_page, size);
+  return read_single(walk, frame, size) ? SINGLE : -1;
 }
 
 // Takes one frame, and reports whether the walk goes on.
 __noinline int take_frame(struct walk *walk, const struct python *python) {
   if (!walk || !python || !walk->frame)
     return 0;
-  long at = fetch_frame(walk, python->frame_size);
+  long at = fetch_frame(walk, python);
   if (at < 0)
     return 0;
   if (python->owner == ABSENT ||
@@ -153,7 +171,8 @@ __noinline int take_frame(struct walk *walk, const struct python *python) {
 static __always_inline void walk_thread(struct walk *walk, const struct python *python, __u64 state,
                                         __u64 pthread) {
   begin_walk(walk, python, state, pthread);
-  for (int i = 0; i < MAX_FRAMES + MAX_SHIMS && take_frame(walk, python); i++) {
+  // Each frame may have a shim.
+  for (int i = 0; i < 2 * MAX_FRAMES + 2 && take_frame(walk, python); i++) {
   }
 }
 

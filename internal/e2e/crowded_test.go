@@ -39,7 +39,7 @@ func TestForkedWorkersASecondROCrAndLongNamesDisturbNothing(t *testing.T) {
 	job, tr := rocmSetup{job: rocm.Options{ROCm: version, Command: command}}.attach(t)
 	must(t, job.Go())
 	pollUntil(t, "the worker and the second ROCr have their probes", func() bool {
-		gaps := eventsSoFar(t, tr.path(captureFile)).of("lost").where(func(e event) bool { return strings.HasPrefix(e.Name, "ROCr") })
+		gaps := eventsSoFar(t, tr.path(captureFile)).of("lost")
 		return len(distinctOf(gaps, func(e event) string { return fmt.Sprint(e.PID) })) == 2
 	})
 	must(t, job.Send("probed"))

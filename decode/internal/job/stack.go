@@ -77,7 +77,7 @@ func (p *Process) StackOf(h Hit, caller *Address) Stack {
 		return t.python
 	case p.info.NoStacks:
 		return Stack{}
-	case t.native != nil && t.nativeHits+1 == t.hits && h.Kind().Pointers().Stack:
+	case t.native != nil && t.nativeHits+1 == t.hits && h.Kind().Library() == record.OfCUDA:
 		caller = t.native
 	case caller == nil:
 		return Stack{}

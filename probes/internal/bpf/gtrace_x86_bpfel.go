@@ -142,9 +142,17 @@ type gtraceWalk struct {
 	Frame      uint64
 	Chunk      uint64
 	Count      uint64
-	BulkStart  uint64
-	BulkLength uint64
-	Record     struct {
+	Bulk       struct {
+		_      structs.HostLayout
+		Start  uint64
+		Length uint64
+	}
+	Page struct {
+		_      structs.HostLayout
+		Start  uint64
+		Length uint64
+	}
+	Record struct {
 		_         structs.HostLayout
 		Envelope  gtraceEnvelope
 		Own       uint64
@@ -155,7 +163,7 @@ type gtraceWalk struct {
 			Instruction uint64
 		}
 	}
-	Memory [8840]uint8
+	Memory [13064]uint8
 }
 
 // Names of all BPF objects in the ELF.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/cpython"
+	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
 
@@ -19,6 +20,8 @@ const (
 	// A code object's address may pass to another. One that has lasted is likely to go on, so it is
 	// checked after an eighth of its age, within these limits.
 	soonestCheck, latestCheck = 100 * time.Microsecond, time.Second
+	// shortLife is that of code which may have come and gone between a call and its record.
+	shortLife = 100 * time.Millisecond
 )
 
 // An interpreter is the part of a cpython.Interpreter that names frames.
@@ -65,7 +68,9 @@ type frame struct {
 type code struct {
 	address, identity uint64
 	seen, checkAt     int64
-	replaced          bool
+	// sureFrom is set at an address where code is short-lived: an earlier call may have been in other code.
+	sureFrom int64
+	replaced bool
 }
 
 func newStacks(python interpreter, firstCall func()) *stacks {
@@ -105,7 +110,7 @@ func (s *stacks) lookUp(r record.Record) *stack {
 	if len(s.stacks) >= maxStacks {
 		clear(s.stacks)
 	}
-	if len(s.frames) >= maxFrames {
+	if len(s.frames)+len(s.codes) >= maxFrames {
 		clear(s.stacks)
 		clear(s.frames)
 		clear(s.codes)
@@ -171,13 +176,19 @@ func (s *stacks) frameAt(raw cpython.RawFrame, now int64) *frame {
 		return f
 	}
 	c := s.codes[raw.Code]
-	if c == nil || !s.lasts(c, now) {
+	if before := c; c == nil || !s.lasts(c, now) {
 		identity, ok := s.python.Identity(raw.Code)
 		if !ok {
 			return s.unknown
 		}
 		c = &code{address: raw.Code, identity: identity, seen: now, checkAt: now + int64(soonestCheck)}
+		if before != nil && now-before.seen < int64(shortLife) {
+			c.sureFrom = kernel.Now()
+		}
 		s.codes[raw.Code] = c
+	}
+	if now < c.sureFrom {
+		return s.unknown
 	}
 	described, ok := s.python.Describe(raw)
 	if !ok {

@@ -5,6 +5,7 @@ package tracker
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -23,6 +24,8 @@ type attachment struct {
 	// awaited have had no place since the time began, and still had none at checked.
 	awaited        []survey.Awaited
 	began, checked int64
+	// missedCalls says that its latest probes are on functions whose calls were unseen until then.
+	missedCalls bool
 }
 
 func (t *Tracker) attach(m *member, targets []survey.Target) error {
@@ -46,6 +49,7 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 		}
 	}
 	err := group.Wait()
+	t.reportGap(m, targets)
 	for _, a := range image.attached {
 		if len(a.links)+len(a.awaited) > 0 && !image.live {
 			image.live = true
@@ -58,6 +62,25 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 		m.execs++
 	}
 	return err
+}
+
+// reportGap writes one gap for all the libraries that have just been given probes, or would have been had
+// the process not ended.
+func (t *Tracker) reportGap(m *member, targets []survey.Target) {
+	var names []string
+	for _, target := range targets {
+		if a := m.image.attached[target.Library]; a.missedCalls {
+			a.missedCalls, names = false, append(names, target.Library.Table.Name)
+		}
+	}
+	slices.Sort(names)
+	if names = slices.Compact(names); !t.recording || len(names) == 0 {
+		return
+	}
+	if len(names) > 2 {
+		names = []string{"libraries"}
+	}
+	t.gap(m.image, m.unseenSince, notYetProbed(strings.Join(names, " and ")))
 }
 
 // place is for a library that is new to an image.
@@ -74,10 +97,7 @@ func (t *Tracker) attachPlaced(m *member, target survey.Target, a *attachment, p
 	defer placement.Release()
 	a.awaited, a.checked = placement.Awaited, kernel.Now()
 	t.recorder.Note(m.image.Handle, placement.Notes...)
-	// It is a gap too if the process ends before they are in.
-	if t.recording && slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames }) {
-		defer t.gap(m.image, m.unseenSince, notYetProbed(target.Library.Table.Name))
-	}
+	a.missedCalls = slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames })
 	for _, group := range placement.Groups {
 		links, err := t.programs.Attach(m.image.Process, group.Module.OS, group.Probes)
 		if err != nil {
