@@ -12,6 +12,8 @@ import (
 )
 
 // addressesOf returns both ends of the TCP and UDP sockets of a process, except for a listener's peer.
+//
+//nolint:staticcheck // procfs recommends netlink for its speed, which is not worth a dependency here.
 func addressesOf(t *testing.T, pid int) (addresses []net.IP) {
 	t.Helper()
 	system, err := procfs.NewDefaultFS()
