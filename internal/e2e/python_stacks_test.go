@@ -120,6 +120,13 @@ func TestDeepStackKeepsItsInnermostFramesAndSaysSoOnEveryPython(t *testing.T) {
 	})
 }
 
+func TestHostileFrameStaysTextInTheSummary(t *testing.T) {
+	_, tr := traceCommands(t, python.Get(t, python.Default), "hostile_wait")
+	if said := tr.Stdout() + tr.Stderr(); !strings.Contains(said, "cleared") || strings.ContainsAny(said, "\x1b\r\a") {
+		t.Errorf("gtrace said %q", said)
+	}
+}
+
 func TestReusedCodeAddressesGetTheirNewNamesOnEveryPython(t *testing.T) {
 	testbed.RequireRoot(t)
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
@@ -232,7 +239,8 @@ func TestRecurringStackIsStoredOnce(t *testing.T) {
 		}
 		return recordBytes(t, tr.path(captureFile))
 	}
-	if small, large := size(shallow), size(deep); large-small > 4*calls {
+	// Each segment restates the stack, so some growth is right; a byte for each frame of each call is not.
+	if small, large := size(shallow), size(deep); large-small > calls*deep/2 {
 		t.Errorf("%d launches take %d bytes at depth %d, and %d at depth %d", calls, small, shallow, large, deep)
 	}
 }

@@ -185,8 +185,15 @@ def odd_names() -> None:
         function()
 
 
+def hostile_wait() -> None:
+    """Gives the wait itself a name that would clear a terminal."""
+    gpu.wait.__code__ = gpu.wait.__code__.replace(co_name="\x1b[2Jcleared\r", co_filename="/\x1b]0;titled\x07.py")
+    gpu.launch(50_000)
+    gpu.wait()
+
+
 def reused_code(count: int, milliseconds: int) -> None:
-    """Frees each function some time after its call, and prints the addresses that their code had."""
+    """Frees each function some time after its call, and prints how many addresses their code had."""
     addresses = set()
     for number in range(count):
         function = _named(f"made{number:04}", f"/made{number:04}.py", 1 + number % 7)

@@ -41,7 +41,7 @@ func TestInterpreterWithoutFramesIsNotStarted(t *testing.T) {
 	build := python.Get(t, python.Default)
 	idle, err := testbed.StartProcess([]string{build.Program, "-S", "-q", "-i", "-c", "print('ready', flush=True)"}, build.Env)
 	must(t, err)
-	defer idle.Kill()
+	t.Cleanup(func() { must(t, idle.Kill()) })
 	must(t, idle.Await("ready", time.Minute, func(lines []string) bool { return slices.Contains(lines, "ready") }))
 	process, module := findModule(t, idle.PID())
 	eventually(t, func() string {
