@@ -59,9 +59,9 @@ func (p Product) String() string {
 	return s
 }
 
-// Rate returns a number of TFLOPS with three digits, however small it is.
+// Rate returns a number of TFLOPS with three digits, however small or absurd it is.
 func Rate(tflops float64) string {
-	if tflops < 0.1 {
+	if tflops < 0.1 || tflops >= 1e6 {
 		return strconv.FormatFloat(tflops, 'g', 3, 64)
 	}
 	return threeDigits(tflops)

@@ -31,7 +31,7 @@ func TestEveryTypeOfValue(t *testing.T) {
 		Comm: &event.Communicator{Hash: event.Some[uint64](0xab)}, Collective: &event.CollectiveCall{},
 		Stack: []string{"f (a.py:1)", "\xff\"\n"},
 	})
-	want := `{"kind":"collective","name":"Send","ts_ns":7,"unfinished":true,"start_ns":8,"duration_ns":4,"timing":"device",` +
+	want := `{"kind":"collective","name":"Send","ts_ns":7,"unfinished":true,"start_ns":8,"duration_ns":4,"timing":"device","launch_delay_ns":1,` +
 		`"bytes":10,"grid":[1,2,3],"comm":"00000000000000ab","algbw_gbs":2.5,"busbw_gbs":2.5,"stack":["f (a.py:1)","\\xff\"\u000a"]}` + "\n"
 	if got != want {
 		t.Errorf("got  %swant %s", got, want)
