@@ -99,6 +99,9 @@ func fieldsAsText(t *testing.T, line []byte) map[string]string {
 	text := map[string]string{}
 	for key, value := range fields {
 		text[key] = fmt.Sprint(value)
+		if frames, isStack := value.([]any); isStack && key == "stack" {
+			text[key] = strings.TrimSuffix(fmt.Sprintf(strings.Repeat("%s\n", len(frames)), frames...), "\n")
+		}
 		if key == "grid" || key == "block" {
 			text[key] = strings.ReplaceAll(strings.Trim(text[key], "[]"), " ", "x")
 		}

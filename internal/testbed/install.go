@@ -40,7 +40,7 @@ func condaCreate(prefix, store string, specs []string) error {
 		"--override-channels", "--channel", "conda-forge")
 	cmd.Args = append(cmd.Args, specs...)
 	cmd.Env = append(os.Environ(), "MAMBA_ROOT_PREFIX="+store, "CONDA_PKGS_DIRS="+packages,
-		"CONDA_OVERRIDE_CUDA=12.9") // or CUDA builds are refused on a machine with no driver
+		"CONDA_OVERRIDE_CUDA=13.2") // or CUDA builds are refused on a machine with no driver
 	if err := Run(cmd); err != nil {
 		return err
 	}
