@@ -104,19 +104,17 @@ func TestBlockedCallsStackEqualsPySpysOnEveryPython(t *testing.T) {
 }
 
 func TestDeepStackKeepsItsInnermostFramesAndSaysSoOnEveryPython(t *testing.T) {
-	// From 3.12 on, the interpreter's own frames under calls from C count towards the limit.
-	const least, most = 96, 128
+	const kept = 128
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		// The depths straddle the limit, and then the ends of the interpreter's 16 kB chunks.
-		job, tr := traceCommands(t, build, "depths 120 330", "recurse 3000", "layers 40 50", "layers 150 151")
-		want, got := job.Calls(), tr.stackedCalls()
-		for i := range min(len(want), len(got)) {
-			if len(want[i].Stack) > most {
-				kept := min(most, max(least, len(got[i].Stack)-1))
-				want[i].Stack = append(want[i].Stack[:kept], "(truncated)")
+		job, tr := traceCommands(t, build, "depths 120 330", "recurse 3000", "layers 115 130")
+		want := job.Calls()
+		for i, call := range want {
+			if len(call.Stack) > kept {
+				want[i].Stack = append(call.Stack[:kept], "(truncated)")
 			}
 		}
-		compareStacks(t, want, got)
+		compareStacks(t, want, tr.stackedCalls())
 	})
 }
 
