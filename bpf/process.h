@@ -12,6 +12,7 @@ struct process {
   __u64 stepped_hits;
   __u64 lost;
   __u64 lost_reported;
+  __u64 stacks_lost;
   __u64 unloaded_at; // names that were read after this time may be wrong for records from before it
 };
 

@@ -187,12 +187,14 @@ __noinline int take_frames(struct walk *walk, struct python *python, int launche
   walk->record.own = walk->count;
 
   // PyTorch runs a backward pass on threads of its own, which have no frames but those of hooks.
+  // Older releases do not name them, but give each a PyThreadState.
   const __u64 autograd = 0x676f7475615f7470; // "pt_autog"
   bpf_get_current_comm(walk->thread_name, sizeof(walk->thread_name));
-  if (walk->count && walk->thread_name[0] != autograd) {
+  int is_autograd = walk->thread_name[0] == autograd;
+  if (walk->count && !is_autograd) {
     if (launches && python->lender != walk->state)
       python->lender = walk->state;
-  } else if (!walk->frame && python->lender != walk->state) {
+  } else if ((is_autograd || walk->state) && !walk->frame && python->lender != walk->state) {
     walk_thread(walk, python, python->lender, 0);
   }
   return 0;
@@ -208,8 +210,10 @@ static __always_inline void send_stack(struct scratch *scratch, const struct hit
   if (!python || python->handle != scratch->envelope.process)
     return;
   struct walk *walk = claim_walk(key);
-  if (!walk)
+  if (!walk) {
+    __sync_fetch_and_add(&hit->process->stacks_lost, 1);
     return;
+  }
   take_frames(walk, python, hit->row->kind == KIND_LAUNCH || hit->row->kind == KIND_HIP_LAUNCH);
   __u64 size = offsetof(struct stack_record, frames) + walk->count * sizeof(walk->record.frames[0]);
   barrier_var(size);
@@ -218,7 +222,8 @@ static __always_inline void send_stack(struct scratch *scratch, const struct hit
     walk->record.envelope = scratch->envelope;
     describe(&walk->record.envelope, hit, KIND_RAW_STACK, size,
              offsetof(struct stack_record, frames));
-    bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP);
+    if (bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP))
+      __sync_fetch_and_add(&hit->process->stacks_lost, 1);
   }
   __sync_lock_test_and_set(&walk->busy, 0);
 }

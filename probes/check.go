@@ -3,12 +3,15 @@
 package probes
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
+	"github.com/ianlancetaylor/demangle"
 	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/internal/record"
@@ -120,6 +123,11 @@ func checkProcess(files *space.Files, pid int, sysfs string) (entry string, trac
 	targets, notes, release := survey.Targets(addresses)
 	defer release()
 
+	// Processes that load the same libraries in another order are alike too.
+	slices.SortStableFunc(targets, func(a, b survey.Target) int {
+		return cmp.Or(slices.Index(library.Tables, a.Library.Table)-slices.Index(library.Tables, b.Library.Table),
+			cmp.Compare(a.Module.Mapping.Path, b.Module.Mapping.Path))
+	})
 	var lines strings.Builder
 	for _, target := range targets {
 		placement := target.Place(addresses, true)
@@ -162,7 +170,7 @@ func describeTarget(out io.Writer, target survey.Target, probes []library.Probe)
 		}
 	}
 	if len(stepped) > 0 {
-		detail += fmt.Sprintf(", %d of them slow to probe (such as %s)", len(stepped), stepped[0])
+		detail += fmt.Sprintf(", %d of them slow to probe (such as %s)", len(stepped), demangle.Filter(stepped[0], demangle.NoParams))
 	}
 	if target.Library.Detail != "" {
 		detail = target.Library.Detail + "; " + detail

@@ -56,7 +56,7 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.BoolVar(&request.all, "all", false, "trace every GPU process on this machine, present and future")
 	flags.VarP(&request.duration, "duration", "d", "stop after this long; a bare number is seconds")
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable (default: a capture, a trace and a profile here)")
-	flags.Var(&request.stacks, "stacks", "give calls their Python stacks, or else their native callers (default python)")
+	flags.Var(&request.stacks, "stacks", "python: record stacks, garbage collections and DataLoader waits; none: skip them (default python)")
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	a.addSysfsFlag(command)
 	noCompletions(command, "pid", "duration", "buffer")

@@ -125,3 +125,16 @@ func TestPyTorchDataLoaderRangesAreTheJobsWaits(t *testing.T) {
 		}
 	}
 }
+
+func TestJobThatWasStuckInItsDataLoaderBeforeTheAttachIsFound(t *testing.T) {
+	testbed.RequireRoot(t)
+	job := python.Start(t, python.Get(t, python.Default), "loading.py")
+	job.Begin("stuck")
+	pollUntil(t, "the job has made its only call", func() bool { return len(job.Calls()) > 0 })
+	tr := attach(t, job.PID())
+	pollUntil(t, "the range begins", func() bool { return len(tr.hostStalls("DataLoader", job.PID(), 0)) > 0 })
+	tr.stop()
+	if got := tr.hostStalls("DataLoader", job.PID(), 0); len(got) != 1 || !got[0].Unfinished {
+		t.Errorf("want one unfinished range, got %+v", got)
+	}
+}

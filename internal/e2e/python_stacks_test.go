@@ -111,7 +111,7 @@ func TestDeepStackKeepsItsInnermostFramesAndSaysSoOnEveryPython(t *testing.T) {
 		want := job.Calls()
 		for i, call := range want {
 			if len(call.Stack) > kept {
-				want[i].Stack = append(call.Stack[:kept], "(truncated)")
+				want[i].Stack = slices.Concat(call.Stack[:kept], []string{"(truncated)"})
 			}
 		}
 		compareStacks(t, want, tr.stackedCalls())

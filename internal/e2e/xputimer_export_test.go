@@ -32,7 +32,7 @@ func TestXPUTimerFilesHoldTheTimesThatTheGPUWrote(t *testing.T) {
 	var want, got []int64
 	for _, p := range r.packets(t) {
 		if p.packet.Type == rocm.Kernel {
-			want = append(want, int64(p.packet.Span.Duration())/1000)
+			want = append(want, int64(p.packet.Duration())/1000)
 		}
 	}
 	for _, record := range timelineRecords(ranks[0], "compute") {

@@ -55,6 +55,7 @@ type gtraceProcess struct {
 	SteppedHits  uint64
 	Lost         uint64
 	LostReported uint64
+	StacksLost   uint64
 	UnloadedAt   uint64
 }
 

@@ -72,6 +72,12 @@ func (p *Programs) Replaced(process Process) bool {
 	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Replaced != 0
 }
 
+// HasCalled reports whether any of a process's probes has fired.
+func (p *Programs) HasCalled(process Process) bool {
+	var state gtraceProcess
+	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Hits > 0
+}
+
 // UnloadedAt returns when a process last began to free GPU code, or 0, and whether it is still admitted.
 func (p *Programs) UnloadedAt(process Process) (int64, bool) {
 	var state gtraceProcess
@@ -81,7 +87,7 @@ func (p *Programs) UnloadedAt(process Process) (int64, bool) {
 
 // Counters hold what the probes have counted for one process.
 type Counters struct {
-	Hits, Lost uint64
+	Hits, Lost, StacksLost uint64
 	// Cost is an estimate in nanoseconds, if the programs are Calibrated.
 	Cost uint64
 }
@@ -99,5 +105,5 @@ func (p *Programs) Dismiss(process Process) (Counters, error) {
 		return Counters{}, fmt.Errorf("remove from the table of processes: %w", err)
 	}
 	cost := (state.Hits-state.SteppedHits)*p.costs.emulated + state.SteppedHits*p.costs.stepped
-	return Counters{Hits: state.Hits, Lost: state.Lost, Cost: cost}, nil
+	return Counters{Hits: state.Hits, Lost: state.Lost, StacksLost: state.StacksLost, Cost: cost}, nil
 }

@@ -1,6 +1,8 @@
 package library
 
 import (
+	"slices"
+
 	"github.com/gtrace/gtrace/probes/internal/attention"
 	"github.com/gtrace/gtrace/probes/internal/blas"
 	"github.com/gtrace/gtrace/probes/internal/cuda"
@@ -13,8 +15,12 @@ import (
 )
 
 // Tables lists every library that gtrace traces.
-var Tables = []*probe.Table{
+var Tables = append([]*probe.Table{
 	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table,
 	&rocr.Runtime, &rocr.HIP, &nccl.RCCL, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
-	&blas.CuBLAS, &blas.CuBLASLt, &blas.RocBLAS, &blas.HipBLASLt, &attention.Flash,
-}
+}, secondary...)
+
+var secondary = []*probe.Table{&blas.CuBLAS, &blas.CuBLASLt, &blas.RocBLAS, &blas.HipBLASLt, &attention.Flash}
+
+// IsSecondary reports whether the library only says more about work that others count.
+func (l *Library) IsSecondary() bool { return slices.Contains(secondary, l.Table) }

@@ -65,7 +65,7 @@ func Check(addresses *space.Space) (line string, notes []record.NoteInfo) {
 	case errors.Is(err, errNoPython):
 		return "", nil
 	case errors.Is(err, cpython.ErrNotStarted):
-		return "not started yet", nil
+		return "no thread has a frame that gtrace can read; it looks again while it traces", nil
 	case err != nil:
 		return "", []record.NoteInfo{unknownPython(err)}
 	}

@@ -9,11 +9,13 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/cpython"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/pygc"
 	"github.com/gtrace/gtrace/probes/internal/pysample"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
@@ -51,12 +53,14 @@ type Process struct {
 
 type followed struct {
 	Process
+	// waits says that its interpreter is to be looked at again, and missed that it has made calls meanwhile.
+	waits, missed atomic.Bool
 
 	mutex sync.Mutex
 	// python is known once it has an Interpreter.
-	python                       found
-	retrying, watched, forgotten bool
-	links                        bpf.Links
+	python                                found
+	hasRetry, refused, sampled, forgotten bool
+	links                                 bpf.Links
 }
 
 // Follow is called whenever a process has mapped more code.
@@ -74,7 +78,7 @@ func (o *Observer) Follow(p Process) {
 func (o *Observer) look(f *followed) {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.forgotten || f.python.Interpreter != nil {
+	if f.forgotten || f.refused || f.python.Interpreter != nil {
 		return
 	}
 	python, err := find(f.Space)
@@ -82,32 +86,48 @@ func (o *Observer) look(f *followed) {
 		f.python = python
 		// Launchers and data workers make no GPU call, and their stalls are no one's concern.
 		f.Entry.Annotate(newStacks(python.Interpreter, func() { go o.watchStalls(f) }))
+		// A rank may be stuck in its DataLoader already. A forked worker looks as if it were, for good.
+		if !proc.ForkedWithoutExec(f.PID) {
+			o.sample(f)
+		}
 		err = o.programs.WalkPython(f.Process.Process, python.Layout, python.MainThread)
 	}
-	switch {
-	case errors.Is(err, cpython.ErrNotStarted):
-		if !f.retrying {
-			f.retrying = true
-			f.Entry.Annotate(&retry{again: func() { o.look(f) }})
-		}
-	case err != nil && !errors.Is(err, errNoPython) && f.Space.Alive():
+	waits := errors.Is(err, cpython.ErrNotStarted)
+	if waits && !f.hasRetry {
+		f.hasRetry = true
+		f.Entry.Annotate(&retry{observer: o, followed: f})
+	}
+	if f.waits.Store(waits); err != nil && !waits && !errors.Is(err, errNoPython) && f.Space.Alive() {
+		f.refused = true
 		o.out.Note(f.Handle, unknownPython(err))
 	}
 }
 
-// A retry looks again, once in a segment, at an interpreter that has had no frame to prove its layout on.
+// A retry looks again at an interpreter that has had no frame to prove its layout on, once in each
+// segment in which its process makes a call.
 type retry struct {
-	again   func()
-	segment uint64
+	observer *Observer
+	followed *followed
+	segment  uint64
 }
 
 // Annotate implements recorder.Annotator.
-func (r *retry) Annotate(_ record.Record, out recorder.Margin) bool {
-	if r.segment != out.Segment() {
+func (r *retry) Annotate(hit record.Record, out recorder.Margin) bool {
+	if hit.Source() == record.FromProbes && r.segment != out.Segment() {
 		r.segment = out.Segment()
-		r.again()
+		if r.followed.waits.CompareAndSwap(true, false) {
+			r.followed.missed.Store(true)
+			go r.observer.look(r.followed)
+		}
 	}
 	return true
+}
+
+func (o *Observer) sample(f *followed) {
+	if !f.sampled {
+		f.sampled = true
+		o.sampler().Follow(f.Handle, f.PID, f.Space, f.python.Interpreter)
+	}
 }
 
 func (o *Observer) watchStalls(f *followed) {
@@ -116,8 +136,7 @@ func (o *Observer) watchStalls(f *followed) {
 	if f.forgotten {
 		return
 	}
-	f.watched = true
-	o.sampler().Follow(f.Handle, f.PID, f.Space, f.python.Interpreter)
+	o.sample(f)
 	probes, notes := pygc.Probes(f.python.module, f.python.Interpreter)
 	var err error
 	if slices.ContainsFunc(probes, func(p library.Probe) bool { return f.Space.Patched(f.python.module, p) }) {
@@ -143,11 +162,13 @@ func (o *Observer) Forget(handle uint32) bpf.Links {
 	}
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
-	if f.forgotten = true; f.watched {
+	if f.forgotten = true; f.sampled {
 		o.sampler().Forget(handle)
 	}
 	if f.python.Interpreter != nil {
 		f.python.release()
+	} else if f.missed.Load() && !f.refused {
+		o.out.Note(handle, unknownPython(errors.New("its interpreter never showed a frame that gtrace could read")))
 	}
 	return f.links
 }

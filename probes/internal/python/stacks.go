@@ -120,19 +120,20 @@ func (s *stacks) lookUp(r record.Record) *stack {
 	return found
 }
 
-// check reports whether a stack's code objects are still the same ones.
+// check reports whether a stack's code objects are all known, and still the same ones.
 func (s *stacks) check(st *stack, now int64) bool {
-	st.checkAt = now + int64(latestCheck)
+	st.checkAt = now + int64(soonestCheck)
+	next := now + int64(latestCheck)
 	for _, f := range st.frames {
-		switch {
-		case f == s.unknown:
+		if f == s.unknown || f.code != nil && !s.lasts(f.code, now) {
 			return false
-		case f.code == nil:
-		case !s.lasts(f.code, now):
-			return false
-		default:
-			st.checkAt = min(st.checkAt, f.code.checkAt)
 		}
+		if f.code != nil {
+			next = min(next, f.code.checkAt)
+		}
+	}
+	if len(st.frames) > 0 {
+		st.checkAt = next
 	}
 	return len(st.frames) > 0
 }

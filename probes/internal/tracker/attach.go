@@ -13,6 +13,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/survey"
@@ -24,6 +25,9 @@ type attachment struct {
 	// awaited have had no place since the time began, and still had none at checked.
 	awaited        []survey.Awaited
 	began, checked int64
+	// deferred says that it waits in the same way for the process's first call. Data workers make none,
+	// and come and go by the hundred.
+	deferred bool
 	// missedCalls says that its latest probes are on functions whose calls were unseen until then.
 	missedCalls bool
 }
@@ -40,12 +44,14 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	for _, target := range targets {
 		a, known := image.attached[target.Library]
 		switch {
-		case !known:
+		case !known && target.Library.IsSecondary() && !t.programs.HasCalled(image.Process) && proc.ForkedWithoutExec(m.pid):
+			image.attached[target.Library] = &attachment{deferred: true, began: kernel.Now(), checked: kernel.Now()}
+		case !known || a.deferred && t.programs.HasCalled(image.Process):
 			a = &attachment{began: kernel.Now()}
 			image.attached[target.Library] = a
-			group.Go(func() error { return t.attachPlaced(m, target, a, t.place(image, target)) })
+			group.Go(func() error { return t.attachPlaced(m, a, t.place(image, target)) })
 		case len(a.awaited) > 0:
-			group.Go(func() error { return t.attachPlaced(m, target, a, target.PlaceAwaited(image.space, a.awaited)) })
+			group.Go(func() error { return t.attachPlaced(m, a, target.PlaceAwaited(image.space, a.awaited)) })
 		}
 	}
 	err := group.Wait()
@@ -93,7 +99,7 @@ func (t *Tracker) place(image *image, target survey.Target) *survey.Placement {
 	return target.Place(image.space, hasClock)
 }
 
-func (t *Tracker) attachPlaced(m *member, target survey.Target, a *attachment, placement *survey.Placement) error {
+func (t *Tracker) attachPlaced(m *member, a *attachment, placement *survey.Placement) error {
 	defer placement.Release()
 	a.awaited, a.checked = placement.Awaited, kernel.Now()
 	t.recorder.Note(m.image.Handle, placement.Notes...)
@@ -115,7 +121,7 @@ func (t *Tracker) eachAwaiting(visit func(*member, *attachment)) {
 			continue
 		}
 		for _, a := range m.image.attached {
-			if len(a.awaited) > 0 {
+			if len(a.awaited) > 0 || a.deferred {
 				visit(m, a)
 			}
 		}
@@ -137,7 +143,8 @@ func (t *Tracker) patience() (shortest time.Duration) {
 func (t *Tracker) touchArrived() {
 	now := kernel.Now()
 	t.eachAwaiting(func(m *member, a *attachment) {
-		if slices.ContainsFunc(a.awaited, func(p survey.Awaited) bool { return p.Arrived(m.image.space) }) {
+		if a.deferred && t.programs.HasCalled(m.image.Process) ||
+			slices.ContainsFunc(a.awaited, func(p survey.Awaited) bool { return p.Arrived(m.image.space) }) {
 			t.touch(m.pid, a.checked)
 		}
 		a.checked = now

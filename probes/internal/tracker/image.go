@@ -147,6 +147,9 @@ func (t *Tracker) retire(m *member) {
 	fields := record.Fields{}
 	if counters, err := t.programs.Dismiss(m.image.Process); err == nil {
 		fields[record.DetachHits], fields[record.DetachLostTotal] = counters.Hits, counters.Lost
+		if counters.StacksLost > 0 {
+			t.recorder.Note(m.image.Handle, stacksLost(counters.StacksLost))
+		}
 		if t.programs.Calibrated() {
 			fields[record.DetachCost] = counters.Cost
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/internal/text"
 )
 
 var (
@@ -25,6 +26,14 @@ func notYetProbed(library string) record.NoteInfo {
 		Code:    library + " not yet probed",
 		Message: "a new process or library is unseen until its probes are in",
 		Cure:    "let the job load its libraries a moment before it uses them",
+	}
+}
+
+func stacksLost(count uint64) record.NoteInfo {
+	return record.NoteInfo{
+		Code:    "stacks_lost",
+		Message: fmt.Sprintf("there was no room for %s, whose calls have their native caller instead", text.Plural(count, "Python stack")),
+		Cure:    "raise --buffer",
 	}
 }
 
