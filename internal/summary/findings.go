@@ -13,6 +13,9 @@ import (
 // blockedAfter separates a call that is stuck from one that merely straddles the end of the trace.
 const blockedAfter = int64(10 * time.Second)
 
+// starvedAfter does the same for the DataLoader, which waits for no other rank.
+const starvedAfter = int64(time.Second)
+
 type finding struct {
 	Kind    string   `json:"kind"`
 	Message string   `json:"message"`
@@ -29,6 +32,9 @@ type finding struct {
 func (r *report) findings() []finding {
 	findings := append([]finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
 	findings = append(findings, r.headFindings()...)
+	for _, g := range r.starvedGroups() {
+		findings = append(findings, finding{Kind: "unfinished", Message: g.String(), who: g.who, Stack: g.longest.Stack})
+	}
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
 			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
@@ -46,7 +52,18 @@ func (r *report) findings() []finding {
 	return findings
 }
 
-func isBlocked(call unfinishedReport) bool { return orZero(call.Duration) > blockedAfter }
+func isBlocked(call unfinishedReport) bool {
+	return call.Name != event.DataLoader && orZero(call.Duration) > blockedAfter
+}
+
+// isStarved reports whether a process was in its DataLoader at the end, and not merely in passing.
+func (r *report) isStarved(call unfinishedReport) bool {
+	return call.Name == event.DataLoader && (orZero(call.Duration) >= starvedAfter || len(r.Ranks) == 0)
+}
+
+func (r *report) starvedGroups() []*unfinishedGroup {
+	return slices.DeleteFunc(r.unfinishedGroups(), func(g *unfinishedGroup) bool { return !g.starved })
+}
 
 func (r *report) anyBlocked() bool { return slices.ContainsFunc(r.Unfinished, isBlocked) }
 
@@ -71,22 +88,26 @@ type unfinishedGroup struct {
 	longest  unfinishedReport
 	shortest int64
 	blocked  bool
+	starved  bool
 	who      who
 }
 
 // unfinishedGroups returns the longest first.
 func (r *report) unfinishedGroups() []*unfinishedGroup {
 	type key struct {
-		name, comm string
-		blocked    bool
+		name, comm, place string
+		blocked, starved  bool
 	}
 	var groups []*unfinishedGroup
 	byKey := map[key]*unfinishedGroup{}
 	for _, call := range r.Unfinished {
-		k := key{call.Name, call.Comm, isBlocked(call)}
+		k := key{name: call.Name, comm: call.Comm, blocked: isBlocked(call), starved: r.isStarved(call)}
+		if call.Name == event.DataLoader {
+			k.place = text.UserFrame(call.Stack)
+		}
 		g := byKey[k]
 		if g == nil {
-			g = &unfinishedGroup{longest: call, blocked: k.blocked}
+			g = &unfinishedGroup{longest: call, blocked: k.blocked, starved: k.starved}
 			byKey[k] = g
 			groups = append(groups, g)
 		}
@@ -99,15 +120,24 @@ func (r *report) unfinishedGroups() []*unfinishedGroup {
 }
 
 func (g *unfinishedGroup) String() string {
-	s := cmp.Or(g.who.String(), "a process") + " had been in " + g.longest.Name
+	subject, frame := cmp.Or(g.who.String(), "a process"), text.UserFrame(g.longest.Stack)
+	var duration string
 	if g.longest.Duration != nil {
-		duration := text.Duration(*g.longest.Duration)
+		duration = text.Duration(*g.longest.Duration)
 		if shortest := text.Duration(g.shortest); shortest != duration {
 			duration = shortest + " to " + duration
 		}
-		s += " for " + duration
 	}
-	if frame := text.UserFrame(g.longest.Stack); text.ParseFrame(frame).Python {
+	if g.longest.Name == event.DataLoader {
+		verb := " was"
+		if len(g.who.Ranks)+len(g.who.PIDs) > 1 {
+			verb = " were"
+		}
+		s := join(" at ", subject+verb+" still in the DataLoader", text.Place(frame)) + " when tracing ended"
+		return join(", after about ", s, duration)
+	}
+	s := join(" for ", subject+" had been in "+g.longest.Name, duration)
+	if text.ParseFrame(frame).Python {
 		return s + " when tracing ended, at " + text.ShortFrame(frame)
 	}
 	return s + " when tracing ended"

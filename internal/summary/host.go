@@ -13,18 +13,18 @@ const leastHostStall = int64(100 * time.Millisecond)
 
 // A hostCause is something other than the GPU that holds up a rank's Python.
 type hostCause struct {
-	kind, where, unit, cure string
+	kind, label, where, unit, cure string
 	// large is the share of a rank's time from which it is a finding.
 	large float64
 }
 
 var (
 	gcCause = hostCause{
-		"gc", "in Python's garbage collector", "collection",
+		"gc", "Python GC", "in Python's garbage collector", "collection",
 		"call gc.freeze() after start-up, or gc.disable() and collect on all ranks at the same step", 0.05,
 	}
 	loaderCause = hostCause{
-		"dataloader", "in the DataLoader", "span",
+		"dataloader", "DataLoader", "in the DataLoader", "span",
 		"raise num_workers or prefetch_factor, or make a sample cheaper to load", 0.10,
 	}
 )
@@ -35,8 +35,9 @@ type hostTotals struct {
 	Duration int64  `json:"host_duration_ns"`
 	Longest  int64  `json:"longest_ns"`
 	// These are summed over the collections that have them.
-	Collected     *uint64 `json:"collected,omitempty"`
-	Uncollectable *uint64 `json:"uncollectable,omitempty"`
+	Collected     *uint64   `json:"collected,omitempty"`
+	Uncollectable *uint64   `json:"uncollectable,omitempty"`
+	Lines         hostLines `json:"lines"`
 	// stack is that of the longest.
 	stack []string
 }
@@ -55,7 +56,7 @@ type hostReport struct {
 }
 
 func (t *hostTotals) add(e *event.Event) {
-	one := hostTotals{Count: 1, Duration: e.HostDuration.Value, Longest: e.HostDuration.Value, stack: e.Stack}
+	one := hostTotals{Count: 1, Duration: e.HostDuration.Value, Longest: e.HostDuration.Value, stack: e.Stack, Lines: hostLines{hostLineOf(e)}}
 	if e.Sampled {
 		one.Sampled = 1
 	}
@@ -71,6 +72,9 @@ func (t *hostTotals) merge(u *hostTotals) {
 	t.Duration += u.Duration
 	if u.Longest >= t.Longest {
 		t.Longest, t.stack = u.Longest, u.stack
+	}
+	for _, l := range u.Lines {
+		t.Lines.add(l)
 	}
 	t.Collected, t.Uncollectable = sum(t.Collected, u.Collected), sum(t.Uncollectable, u.Uncollectable)
 }
@@ -94,6 +98,7 @@ func (r *report) sumHost(cause hostCause, processes []*process, rankTime int64, 
 		if p.calls == 0 || t.Count == 0 {
 			continue
 		}
+		t.Lines.sort()
 		h.merge(t)
 		part := float64(t.Duration) / float64(max(r.tracedTime(p), 1))
 		if part >= h.worstShare {
@@ -106,6 +111,7 @@ func (r *report) sumHost(cause hostCause, processes []*process, rankTime int64, 
 	if h.Count == 0 {
 		return nil
 	}
+	h.Lines.sort()
 	h.Share = share(event.Some(h.Duration), rankTime)
 	return h
 }
@@ -125,36 +131,48 @@ func (t *hostTotals) nanoseconds() *int64 {
 // isLarge reports whether there is a finding.
 func (h *hostReport) isLarge() bool { return h != nil && h.heavy.String() != "" }
 
-func (r *report) hostFindings() (findings []finding) {
-	both := []*hostReport{r.GC, r.Loader}
+// hostReports returns the worse first. Either may be nil.
+func (r *report) hostReports() []*hostReport {
 	if r.GC != nil && r.Loader != nil && r.Loader.worstShare > r.GC.worstShare {
-		both = []*hostReport{r.Loader, r.GC}
+		return []*hostReport{r.Loader, r.GC}
 	}
-	for _, h := range both {
+	return []*hostReport{r.GC, r.Loader}
+}
+
+func (r *report) hostFindings() (findings []finding) {
+	for _, h := range r.hostReports() {
 		if h.isLarge() {
 			message := h.worst.String() + " spent " + text.Percent(h.worstShare) + " of its time " + h.cause.where + ": " +
 				h.worstTotals.time() + " in " + text.Plural(h.worstTotals.Count, h.cause.unit)
-			findings = append(findings, finding{Kind: h.cause.kind, Message: message, Cure: h.cause.cure, who: h.heavy, Stack: validFrames(h.worstTotals.stack)})
+			message = join("; ", message, h.worstTotals.places(h.cause.unit))
+			findings = append(findings, finding{Kind: h.cause.kind, Message: message, Cure: h.cure(), who: h.heavy, Stack: validFrames(h.worstTotals.stack)})
 		}
 	}
 	return findings
 }
 
-func (v *view) hostRemark(h *hostReport) string {
-	if h == nil {
-		return ""
+// hostRemarks writes those that are findings, or else those that are not.
+func (v *view) hostRemarks(large bool) {
+	for _, h := range v.hostReports() {
+		if h != nil && h.isLarge() == large {
+			v.labelled(h.cause.label, v.hostRemark(h))
+		}
 	}
+}
+
+func (v *view) hostRemark(h *hostReport) string {
+	places := h.places(h.cause.unit)
 	remark := join(", ", h.time()+" in "+text.Plural(h.Count, h.cause.unit), "longest "+h.longest())
 	if h.Share != nil {
 		remark += ": " + percent(h.Share) + " of traced time"
 	}
 	if !h.isLarge() {
-		return sentence(remark)
+		return sentence(join("; ", remark, places))
 	}
 	if len(v.Ranks) > 1 && text.Percent(h.worstShare) != percent(h.Share) {
 		remark += ", and " + text.Percent(h.worstShare) + " on " + h.worst.String()
 	}
-	return withCure(remark, h.cause.cure)
+	return withCure(join("; ", remark, places), h.cure())
 }
 
 func (t *hostTotals) longest() string {

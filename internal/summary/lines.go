@@ -2,6 +2,7 @@ package summary
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
@@ -9,13 +10,14 @@ import (
 
 const (
 	maxWaitingLines = 1 << 10
-	// maxLineRows keeps the table short: a job waits at few places.
-	maxLineRows = 5
+	maxLineRows     = 10
 )
 
 type lineTotals struct {
 	calls, borrowed uint64
-	nanoseconds     int64
+	// asyncCopies are the calls that a synchronization usually follows, as in .item() and .cpu().
+	asyncCopies uint64
+	nanoseconds int64
 	// stack is that of the longest wait.
 	longest int64
 	stack   []string
@@ -27,6 +29,7 @@ type lineReport struct {
 	File     string   `json:"file,omitempty"`
 	Line     int64    `json:"line,omitzero"`
 	Calls    uint64   `json:"calls"`
+	Waits    uint64   `json:"waits"`
 	Borrowed uint64   `json:"borrowed_calls,omitzero"`
 	Duration int64    `json:"host_duration_ns"`
 	Share    *float64 `json:"share,omitempty"`
@@ -42,6 +45,9 @@ func (s *Summary) addWaitingLine(e *event.Event) {
 	t := s.lines.row(frame)
 	t.calls++
 	t.nanoseconds += e.HostDuration.Value
+	if e.Kind == event.KindCopy && strings.Contains(e.Name, "Async") {
+		t.asyncCopies++
+	}
 	if e.Borrowed {
 		t.borrowed++
 	}
@@ -55,7 +61,7 @@ func (r *report) addWaitingLines(s *Summary, rankTime int64) {
 		f := text.ParseFrame(text.Valid(frame))
 		row := lineReport{
 			Frame: text.Valid(frame), Function: f.Function, File: f.File, Line: f.Line, Calls: t.calls, Borrowed: t.borrowed,
-			Duration: t.nanoseconds, Share: share(event.Some(t.nanoseconds), rankTime),
+			Waits: max(t.asyncCopies, t.calls-t.asyncCopies), Duration: t.nanoseconds, Share: share(event.Some(t.nanoseconds), rankTime),
 		}
 		if frame != otherName {
 			row.Stack = validFrames(t.stack)
@@ -72,21 +78,25 @@ func validFrames(stack []string) (frames []string) {
 	return frames
 }
 
+func (r *report) hasPythonLines() bool {
+	return slices.ContainsFunc(r.Lines, func(l lineReport) bool { return l.Line > 0 })
+}
+
 func (v *view) lineTable() {
 	// Without Python the caller is mostly the runtime library, which says no more than the waits' names.
-	if !slices.ContainsFunc(v.Lines, func(l lineReport) bool { return l.Line > 0 }) {
+	if !v.hasPythonLines() {
 		return
 	}
-	lines, title := topOf(v, min(v.rows, maxLineRows), "Lines that wait", v.Lines)
+	lines, title := topOf(v, min(2*v.rows+1, maxLineRows), "Lines that wait", v.Lines)
 	var rows [][]string
 	for _, l := range lines {
 		name := text.ShortFrame(l.Frame)
 		if l.Borrowed == l.Calls {
 			name += " (borrowed)"
 		}
-		rows = append(rows, []string{name, text.Count(l.Calls), text.Duration(l.Duration), percent(l.Share)})
+		rows = append(rows, []string{name, text.Count(l.Waits), text.Duration(l.Duration), percent(l.Share)})
 	}
-	v.table([]column{{title, left}, {"calls", right}, {"host time", right}, {"of traced time", right}}, rows)
+	v.table([]column{{title, left}, {"waits", right}, {"host time", right}, {"of traced time", right}}, rows)
 }
 
 func percent(share *float64) string {

@@ -1,6 +1,7 @@
 package summary
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -89,6 +90,13 @@ func (p *page) table(columns []column, rows [][]string) {
 		}
 		p.lines = append(p.lines, strings.TrimRight(strings.Join(line, columnGap), " "))
 	}
+}
+
+// fits reports whether table would cut nothing.
+func (p *page) fits(columns []column, rows [][]string) bool {
+	wide := page{width: math.MaxInt32}
+	wide.table(columns, rows)
+	return widest(wide.lines) <= p.width
 }
 
 // footnote writes a remark under a table.

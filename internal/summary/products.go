@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	maxProducts    = 1 << 12
-	maxProductRows = 5
+	maxProducts     = 1 << 12
+	maxProductRows  = 5
+	maxProductLines = 16
 )
 
 type productTotals struct {
@@ -18,6 +19,8 @@ type productTotals struct {
 	// timedOperations and timed are the operations and the time of the calls whose rate is known.
 	operations, timedOperations float64
 	timed                       int64
+	// lines counts the calls by the user's line.
+	lines table[string, uint64]
 }
 
 // A productReport is one shape of matrix product or attention. Its time is also that of its kernels.
@@ -42,11 +45,20 @@ type productReport struct {
 	workTotals
 	Operations float64 `json:"flops,omitzero"`
 	TFLOPS     float64 `json:"tflops,omitzero"`
+	// Frame is the user's line that made the most calls.
+	Frame      string `json:"frame,omitempty"`
+	FrameCalls uint64 `json:"frame_calls,omitzero"`
 }
 
 func (s *Summary) addProduct(e *event.Event) {
 	t, operations := s.products.row(text.ProductOf(e)), e.FLOPs().Value
 	t.work.add(e)
+	if frame := text.UserFrame(e.Stack); text.ParseFrame(frame).Python {
+		if t.lines.rows == nil {
+			t.lines = newTable[string, uint64](maxProductLines, otherName)
+		}
+		*t.lines.row(frame)++
+	}
 	t.operations += operations
 	if e.TFLOPS().OK {
 		t.timed += e.Span.Duration
@@ -62,6 +74,11 @@ func (r *report) addProducts(s *Summary) {
 			Batch: cmp.Or(shape.Batch, a.Batch), M: shape.M, N: shape.N, K: shape.K, Groups: p.Groups,
 			QueryLength: a.QueryLength, KeyLength: a.KeyLength, Heads: a.Heads, HeadSize: a.HeadSize, Backward: a.Backward, Variable: a.VariableLengths,
 			workTotals: t.work, Operations: t.operations,
+		}
+		for frame, calls := range t.lines.all {
+			if frame != otherName && *calls > row.FrameCalls {
+				row.Frame, row.FrameCalls = text.Valid(frame), *calls
+			}
 		}
 		if p.Kind == 0 {
 			row.Name = otherName
@@ -90,7 +107,12 @@ func (v *view) productTable() {
 		if p.TFLOPS > 0 {
 			rate = text.Rate(p.TFLOPS)
 		}
-		rows = append(rows, []string{p.Name, text.Count(p.Calls), part, p.Device.total(""), rate, p.Observed.estimatedTotal()})
+		rows = append(rows, []string{p.Name, text.Count(p.Calls), part, p.Device.total(""), rate, p.Observed.estimatedTotal(), text.Place(p.Frame)})
 	}
-	v.table([]column{{title, left}, {"calls", right}, {"of FLOPs", right}, {"GPU time", right}, {"TFLOPS", right}, {"observed", right}}, rows)
+	columns := []column{{title, left}, {"calls", right}, {"of FLOPs", right}, {"GPU time", right}, {"TFLOPS", right}, {"observed", right}, {"mostly at", left}}
+	if !v.fits(columns, rows) {
+		// The line is not worth a cut shape.
+		columns = columns[:len(columns)-1]
+	}
+	v.table(columns, rows)
 }

@@ -65,10 +65,23 @@ func (v *view) timingRemark() string {
 	return join(" ", bound, observed)
 }
 
+func (g *unfinishedGroup) remark() string {
+	return sentence(capitalized(text.Truncate(g.String(), remarkWidth)))
+}
+
+func (v *view) starvedRemarks() (remarks []string) {
+	for _, g := range v.starvedGroups() {
+		remarks = append(remarks, g.remark())
+	}
+	return v.first(min(v.remarks, v.rows), remarks)
+}
+
 func (v *view) unfinishedRemarks() []string {
 	var remarks []string
 	for _, g := range v.unfinishedGroups() {
-		remarks = append(remarks, sentence(capitalized(text.Truncate(g.String(), remarkWidth))))
+		if !g.starved {
+			remarks = append(remarks, g.remark())
+		}
 	}
 	remarks = v.first(min(v.remarks, v.rows), remarks)
 	if others := v.notBlocked().String(); others != "" && v.anyBlocked() {

@@ -98,6 +98,9 @@ func (s *Summary) Add(e *event.Event) {
 	case event.KindRange:
 		if e.Name == event.DataLoader {
 			p.loader.add(e)
+			if e.Unfinished {
+				s.addUnfinished(e, p)
+			}
 		}
 	case event.KindKFD:
 		s.addDriverEvent(e, p)

@@ -55,6 +55,9 @@ type view struct {
 
 func (v *view) render() {
 	v.headline()
+	v.separate()
+	v.labelled("Unfinished", v.starvedRemarks()...)
+	v.hostRemarks(true)
 	v.collectiveTable()
 	v.kernelTable()
 	v.productTable()
@@ -66,8 +69,7 @@ func (v *view) render() {
 	v.separate()
 	v.labelled("Driver", v.driverRemarks()...)
 	v.labelled("Stalls", v.stallRemarks()...)
-	v.labelled("Python GC", v.hostRemark(v.GC))
-	v.labelled("DataLoader", v.hostRemark(v.Loader))
+	v.hostRemarks(false)
 	v.labelled("Copies", v.copyRemark())
 	v.labelled("Graphs", v.graphRemark())
 	if v.Failed > 0 {
@@ -110,7 +112,9 @@ func (v *view) headline() {
 	default:
 		v.paragraph("The trace holds no GPU calls.")
 	}
-	v.paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
+	if len(v.starvedGroups()) == 0 {
+		v.paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
+	}
 }
 
 // otherEvents counts what the tables hold, and so not gtrace's own counters and notes.
@@ -163,7 +167,12 @@ func (v *view) collectiveTable() {
 }
 
 func (v *view) kernelTable() {
-	kernels, title := top(v, "Kernels", v.Kernels)
+	n := v.rows
+	// Counts of launches say less than the lines that wait.
+	if v.hasPythonLines() && len(v.Kernels) > 0 && v.Kernels[0].weight == 0 {
+		n = (n + 1) / 2
+	}
+	kernels, title := topOf(v, n, "Kernels", v.Kernels)
 	var rows [][]string
 	for _, k := range kernels {
 		rows = append(rows, []string{kernelName(k.Name), text.Count(k.Calls), k.Device.total(""), k.Observed.estimatedTotal(), k.timeInStalls()})

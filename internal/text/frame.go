@@ -1,6 +1,8 @@
 package text
 
 import (
+	"cmp"
+	"path"
 	"strconv"
 	"strings"
 )
@@ -29,24 +31,31 @@ func ParseFrame(s string) Frame {
 	return Frame{Function: body[:last], File: body[last+2:]}
 }
 
-// UserFrame returns the innermost Python frame outside PyTorch and the standard library. Failing
-// that it returns the innermost Python frame, then the native caller, and then "".
+// UserFrame returns the innermost Python frame outside installed packages and the standard library.
+// For a job that is itself installed, it returns the innermost outside PyTorch and the standard
+// library. Failing that it returns the innermost Python frame, then the native caller, and then "".
 func UserFrame(stack []string) string {
-	var python, native string
+	var installed, python, native string
 	for _, s := range stack {
 		switch f := ParseFrame(s); {
 		case f.Python && !isLibrary(f.File):
-			return s
+			if _, ok := inPackages(f.File); !ok && !isLauncher(f) {
+				return s
+			}
+			installed = cmp.Or(installed, s)
 		case f.Python && python == "":
 			python = s
 		case native == "" && !isMarker(s):
 			native = s
 		}
 	}
-	if python != "" {
-		return python
-	}
-	return native
+	return cmp.Or(installed, python, native)
+}
+
+// isLauncher reports whether a frame only starts a job: an installed command's script, or python -c.
+func isLauncher(f Frame) bool {
+	isCommand := strings.HasSuffix(path.Dir(f.File), "/bin") && path.Ext(f.File) == ""
+	return f.File == "<string>" || isCommand && f.Function == "<module>"
 }
 
 // isMarker reports whether a frame is a remark, such as "(truncated)".
@@ -92,6 +101,15 @@ func ShortFrame(s string) string {
 	default:
 		return s
 	}
+}
+
+// Place returns a Python frame as "gpt.py:42", and any other as "".
+func Place(s string) string {
+	f := ParseFrame(s)
+	if !f.Python {
+		return ""
+	}
+	return path.Base(f.File) + ":" + strconv.FormatInt(f.Line, 10)
 }
 
 func lastTwo(path string) string {

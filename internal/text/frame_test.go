@@ -18,7 +18,7 @@ func TestParseFrame(t *testing.T) {
 	}
 }
 
-func TestUserFrameSkipsPyTorchAndTheStandardLibrary(t *testing.T) {
+func TestUserFrameSkipsPackagesAndTheStandardLibrary(t *testing.T) {
 	const (
 		torch   = "backward (/env/lib/python3.13/site-packages/torch/_tensor.py:625)"
 		debian  = "step (/usr/lib/python3/dist-packages/torch/optim/adam.py:9)"
@@ -33,7 +33,10 @@ func TestUserFrameSkipsPyTorchAndTheStandardLibrary(t *testing.T) {
 		stack []string
 	}{
 		{user, []string{native, torch, debian, stdlib, frozen, user, library}},
-		{library, []string{torch, library, user}},
+		{user, []string{torch, library, user}},
+		{library, []string{torch, library, stdlib, frozen}},
+		{library, []string{torch, library, "<module> (/env/bin/titan:8)"}},
+		{library, []string{torch, library, "<module> (<string>:1)"}},
 		{torch, []string{native, torch, stdlib, "(truncated)"}},
 		{native, []string{native, "job+0x10"}},
 		{"", []string{"(truncated)"}},
