@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gtrace/gtrace/export"
-	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/input"
 	"github.com/gtrace/gtrace/internal/output"
 	"github.com/gtrace/gtrace/internal/text"
@@ -26,7 +25,7 @@ func (a *app) exportCommand() *cobra.Command {
 		Short: "Convert, merge and cut captures",
 		Long: "Export converts captures, or folders of them, and merges them by wall time. It needs no root.\n" +
 			"An INPUT may also be ROCr's HSA_SVM_PROFILE log, or saved lines of the SMI stream of AMD's driver.\n\n" +
-			"A TIME is counted from the start of the trace (1.5s), or is a date (2026-01-31T12:00:00Z) or a ts_ns.",
+			timeHelp,
 		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
 			"  gtrace export job.gtrace -o jsonl=- | jq 'select(.kind == \"collective\")'",
 		RunE: func(_ *cobra.Command, arguments []string) error {
@@ -54,31 +53,17 @@ func (a *app) exportCommand() *cobra.Command {
 			return err
 		},
 	}
-	flags := command.Flags()
-	flags.SortFlags = false
+	command.Flags().SortFlags = false
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable; - is standard output")
-	flags.Var(&cut.Ranks, "ranks", "keep only these world ranks, as in 0,2,8-15")
-	flags.Var(&cut.From, "from", "keep only what ends after this")
-	flags.Var(&cut.To, "to", "keep only what starts before this")
+	addCutFlags(command, &cut)
 	in.addTo(command)
-	noCompletions(command, "ranks", "from", "to")
 	return command
 }
 
 func (a *app) export(ctx context.Context, in inputs, cut input.Cut, set *output.Set) ([]output.Result, error) {
 	defer set.Abort()
-	var ranks input.RanksSeen
-	in.beforeCut = ranks.Add
-	anyCall := false
-	err := a.read(ctx, in, cut, func(e *event.Event) bool {
-		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
-		return set.Write(e)
-	})
-	if err != nil {
+	if err := a.readCut(ctx, in, cut, set.Write); err != nil {
 		return nil, err
-	}
-	if !anyCall && !cut.IsWhole() {
-		return nil, cut.WhyEmpty(ranks)
 	}
 	return set.Commit()
 }
@@ -91,11 +76,13 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 	for _, file := range files {
 		switch {
 		case file.WhyEmpty != "" && file.Format == export.XPUTimer:
-			a.Log.Warn().Msgf("Wrote nothing to %s: %s", file.Path, file.WhyEmpty)
+			a.Log.Warn().Msgf("%s got no timelines: %s", file.Path, file.WhyEmpty)
 		case file.WhyEmpty != "":
 			a.Log.Warn().Msgf("%s is empty: %s", file.Path, file.WhyEmpty)
 		case file.Format == export.Perfetto:
 			a.Log.Info().Msgf("Wrote the timeline: gtrace open %s", file.Path)
+		case file.HasWaitingLines:
+			a.Log.Info().Msgf("Wrote the profile:  go tool pprof -top -tagleaf=line -sample_index=host_wait %s", file.Path)
 		case file.Format == export.Pprof:
 			a.Log.Info().Msgf("Wrote the profile:  go tool pprof %s", file.Path)
 		case file.Format == export.XPUTimer:

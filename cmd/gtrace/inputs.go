@@ -28,8 +28,33 @@ func (in *inputs) addTo(command *cobra.Command) {
 	}
 }
 
+const timeHelp = "A TIME is counted from the start of the trace (1.5s), or is a date (2026-01-31T12:00:00Z) or a ts_ns."
+
+func addCutFlags(command *cobra.Command, cut *input.Cut) {
+	flags := command.Flags()
+	flags.Var(&cut.Ranks, "ranks", "keep only these world ranks, as in 0,2,8-15")
+	flags.Var(&cut.From, "from", "keep only what ends after this")
+	flags.Var(&cut.To, "to", "keep only what starts before this")
+	noCompletions(command, "ranks", "from", "to")
+}
+
 func (in *inputs) find(arguments []string) (err error) {
 	in.paths, err = input.Find(arguments)
+	return err
+}
+
+// readCut is read, but fails if the cut keeps nothing.
+func (a *app) readCut(ctx context.Context, in inputs, cut input.Cut, visit func(*event.Event) bool) error {
+	var ranks input.RanksSeen
+	in.beforeCut = ranks.Add
+	anyCall := false
+	err := a.read(ctx, in, cut, func(e *event.Event) bool {
+		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
+		return visit(e)
+	})
+	if err == nil && !anyCall && !cut.IsWhole() {
+		return cut.WhyEmpty(ranks)
+	}
 	return err
 }
 

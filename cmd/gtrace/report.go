@@ -13,16 +13,18 @@ import (
 
 func (a *app) reportCommand() *cobra.Command {
 	var in inputs
+	var cut input.Cut
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "report INPUT... [--json]",
 		Short: "Print the summary of captures, or of logs of AMD's driver",
+		Long:  "Report prints the summary of captures, or of logs of AMD's driver. It needs no root.\n\n" + timeHelp,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if err := in.find(arguments); err != nil {
 				return err
 			}
 			s := summary.New()
-			if err := a.read(command.Context(), in, input.Cut{}, func(e *event.Event) bool { s.Add(e); return true }); err != nil {
+			if err := a.readCut(command.Context(), in, cut, func(e *event.Event) bool { s.Add(e); return true }); err != nil {
 				return err
 			}
 			if asJSON {
@@ -31,7 +33,9 @@ func (a *app) reportCommand() *cobra.Command {
 			return printSummary(s, os.Stdout, 0)
 		},
 	}
+	command.Flags().SortFlags = false
 	command.Flags().BoolVar(&asJSON, "json", false, "print one JSON object, with findings")
+	addCutFlags(command, &cut)
 	in.addTo(command)
 	return command
 }

@@ -93,6 +93,11 @@ func TestOutputFormatFollowsTheExtensionUnlessNamed(t *testing.T) {
 	}
 }
 
+func TestReportCutsAsExportDoes(t *testing.T) {
+	report := runWell(t, gtraceIn(sampleFolder(t), "report", ".", "--ranks", "1", "--from", "0s"))
+	wantPhrases(t, report.stdout, "Traced 1 rank on node01")
+}
+
 func TestReportSummarisesAllRanks(t *testing.T) {
 	dir := sampleFolder(t)
 	text := runWell(t, withoutRoot(gtraceIn(dir, "report", "."))).stdout

@@ -32,6 +32,8 @@ type Result struct {
 	Spec
 	// Slices is how many a Perfetto trace has.
 	Slices int
+	// HasWaitingLines is set for a profile in which Python lines wait for the GPU.
+	HasWaitingLines bool
 	// WhyEmpty is set for a profile, a log or a folder that holds nothing.
 	WhyEmpty string
 	// Remarks say what the format could not hold.
@@ -125,6 +127,9 @@ func (set *Set) Commit() (files []Result, failure error) {
 			result := Result{Spec: s.Spec, WhyEmpty: set.whyEmpty(s)}
 			if counter, ok := s.writer.(interface{ Slices() int }); ok {
 				result.Slices = counter.Slices()
+			}
+			if profile, ok := s.writer.(interface{ HasWaitingLines() bool }); ok {
+				result.HasWaitingLines = profile.HasWaitingLines()
 			}
 			for _, part := range []any{s.writer, s.file} {
 				if r, ok := part.(interface{ Remarks() []string }); ok {

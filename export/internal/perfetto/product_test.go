@@ -51,7 +51,7 @@ func TestAStackIsStoredOnceAndReachesEverySlice(t *testing.T) {
 	}
 	carriers := 0
 	for _, s := range load(t, events...).Slices() {
-		if s.Args["stack"] == "sync (…/torch/cuda.py:7)\n"+strings.Join(stack[1:], "\n") && s.Args["line"] == "/job/model.py:42 in forward" {
+		if s.Name == "wait · model.py:42" && s.Args["stack"] == "sync (…/torch/cuda.py:7)\n"+strings.Join(stack[1:], "\n") && s.Args["line"] == "/job/model.py:42 in forward" {
 			carriers++
 		}
 	}

@@ -22,7 +22,7 @@ func (w *Writer) drawCall(p *process, e *event.Event, flow uint64) {
 	p.slices++
 	row.draw(w.enc, &slice{
 		start: e.Time, end: callEnd(e),
-		kind: e.Kind, name: nameOf(e), mark: callMark(e), flow: flow,
+		kind: e.Kind, name: callName(e), mark: callMark(e), flow: flow,
 	})
 }
 
@@ -52,6 +52,16 @@ func callEnd(e *event.Event) int64 {
 		return e.Time
 	}
 	return e.Time + e.HostDuration.Value
+}
+
+// callName adds the user's line where that is what tells one stall from another.
+func callName(e *event.Event) string {
+	if e.Kind == event.KindWait || e.Kind == event.KindGC {
+		if place := text.Place(text.UserFrame(e.Stack)); place != "" {
+			return nameOf(e) + " · " + place
+		}
+	}
+	return nameOf(e)
 }
 
 func nameOf(e *event.Event) string {

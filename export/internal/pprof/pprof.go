@@ -38,14 +38,15 @@ var sampleTypes = [numValues]struct{ name, unit string }{
 
 // A Writer sums events, and writes the profile when it is closed. It is not safe for concurrent use.
 type Writer struct {
-	out        io.Writer
-	samples    *samples
-	kernels    *launches.Window
-	gcs        recentCollections
-	latest     map[event.ProcessID]*launch
-	start, end int64
-	lost       uint64
-	gaps       gaps
+	waitingLines bool
+	out          io.Writer
+	samples      *samples
+	kernels      *launches.Window
+	gcs          recentCollections
+	latest       map[event.ProcessID]*launch
+	start, end   int64
+	lost         uint64
+	gaps         gaps
 	// observedOnQueues is the part of the observed time that was read from AMD's queues.
 	observedOnQueues int64
 	closed           bool
@@ -128,6 +129,7 @@ func (w *Writer) addCall(e *event.Event, values []int64) {
 	}
 	if e.Waits() {
 		values[hostWait] += e.HostDuration.Value
+		w.waitingLines = w.waitingLines || text.ParseFrame(text.UserFrame(e.Stack)).Python
 	}
 	if t := e.Span.Timing; t == event.Device || t == event.Observed {
 		w.addSpan(e, &values[timeValue(t)])
@@ -136,6 +138,9 @@ func (w *Writer) addCall(e *event.Event, values []int64) {
 		w.observedOnQueues += e.Span.Duration
 	}
 }
+
+// HasWaitingLines reports whether a wait had a Python stack.
+func (w *Writer) HasWaitingLines() bool { return w.waitingLines }
 
 // Empty reports, after Close, whether no event has given a sample.
 func (w *Writer) Empty() bool { return len(w.samples.profile.Sample) == 0 }

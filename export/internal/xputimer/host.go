@@ -18,7 +18,7 @@ func (w *Writer) addHostSpan(e *event.Event) {
 	line := w.timelineOf(e)
 	line.usesGPU = line.usesGPU || e.Kind == event.KindWait
 	if !hasReturned(e) {
-		w.tally.leaveOut(e.Kind)
+		w.tally.leaveOut(e)
 		return
 	}
 	n := w.count(line, name{hostSpanName(e), true})
@@ -38,8 +38,6 @@ func hasCounts(e *event.Event) bool {
 func hostSpanName(e *event.Event) string {
 	s := jobName(e)
 	switch {
-	case e.Kind == event.KindGC && e.Sampled:
-		s = gcName
 	case hasCounts(e):
 		return gcName
 	case e.Kind == event.KindGC:
@@ -79,7 +77,7 @@ func (w *Writer) addCopy(e *event.Event) {
 func (w *Writer) addAllocation(e *event.Event) {
 	w.timelineOf(e).usesGPU = true
 	if !hasReturned(e) {
-		w.tally.leaveOut(e.Kind)
+		w.tally.leaveOut(e)
 		return
 	}
 	t := trace{kind: typeMemory, name: jobName(e), onHost: true}

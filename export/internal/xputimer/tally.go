@@ -17,15 +17,24 @@ const maxListed = 4
 type tally struct {
 	unmeasured                                       map[event.Kind]uint64
 	observed, fused, ofIdle, unlisted, unnamed, lost uint64
-	files, empty                                     int
-	renumbered                                       []*timeline
+	// bound is part of unmeasured, and loaders is not.
+	bound, loaders uint64
+	files, empty   int
+	renumbered     []*timeline
 }
 
-func (t *tally) leaveOut(kind event.Kind) {
+func (t *tally) leaveOut(e *event.Event) {
+	if e.Kind == event.KindRange && e.Name == event.DataLoader {
+		t.loaders++
+		return
+	}
+	if e.Span.Timing == event.Bound {
+		t.bound++
+	}
 	if t.unmeasured == nil {
 		t.unmeasured = map[event.Kind]uint64{}
 	}
-	t.unmeasured[kind]++
+	t.unmeasured[e.Kind]++
 }
 
 // Empty reports whether Close wrote no file.
@@ -41,10 +50,21 @@ func (w *Writer) Remarks() (remarks []string) {
 	}
 	var kinds []string
 	for _, kind := range slices.Sorted(maps.Keys(t.unmeasured)) {
-		kinds = append(kinds, text.Plural(t.unmeasured[kind], kind.String()))
+		noun := kind.String()
+		if kind == event.KindGC {
+			noun = "garbage collection"
+		}
+		kinds = append(kinds, text.Plural(t.unmeasured[kind], noun))
+	}
+	if t.loaders > 0 {
+		kinds = append(kinds, text.Plural(t.loaders, "DataLoader span"))
 	}
 	if kinds != nil {
 		remarks = append(remarks, "left out, with no measured duration: "+strings.Join(kinds, ", "))
+	}
+	if t.bound > 0 {
+		remarks = append(remarks, "GPU work is missing since it has only a bound, between its launch and a later wait, "+
+			"which is all that NVIDIA's libraries give from outside; a Perfetto trace shows it")
 	}
 	add(t.observed, "record", "estimated from the host, and so named (observed) and without TFLOPS or bandwidth: %s")
 	add(t.fused, "collective", "left out, since the record of the first in the same kernel has the time: %s")

@@ -95,7 +95,7 @@ func hasDuration(e *event.Event) bool { return isMeasured(e.Span.Timing) && !e.U
 func (w *Writer) admits(e *event.Event) bool {
 	w.timelineOf(e).usesGPU = true
 	if !hasDuration(e) {
-		w.tally.leaveOut(e.Kind)
+		w.tally.leaveOut(e)
 	}
 	return hasDuration(e)
 }

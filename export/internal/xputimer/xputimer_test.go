@@ -165,7 +165,7 @@ func TestTimeIsWrittenOnceAndOnlyIfMeasured(t *testing.T) {
 		"collective xpu_timer_AllReduce_fp32_size_1000 (observed) #1 7+20 delay 7 [[] [] 171 1000 fp32 4 2 1201 0 0]",
 		"compute timed part #1 7+20 delay 7 [[]]",
 	}, describe(ranks[0]))
-	for _, want := range []string{"no measured duration: 1 collective, 2 kernels, 1 wait, 1 gemm\n", "bandwidth: 2 records", "has the time: 1 collective"} {
+	for _, want := range []string{"no measured duration: 1 collective, 2 kernels, 1 wait, 1 gemm\n", "NVIDIA's libraries", "bandwidth: 2 records", "has the time: 1 collective"} {
 		if !strings.Contains(remarks, want) {
 			t.Errorf("no %q in:\n%s", want, remarks)
 		}
