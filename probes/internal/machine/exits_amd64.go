@@ -26,6 +26,7 @@ type node struct {
 func Exits(entry uint64, pieces []Code) []uint64 {
 	g := newGraph(pieces)
 	exits, seen := map[uint64]bool{}, map[uint64]bool{}
+	allQueued := false
 	for queue := []uint64{entry}; len(queue) > 0; queue = queue[1:] {
 		at := queue[0]
 		n, known := g[at]
@@ -37,8 +38,8 @@ func Exits(entry uint64, pieces []Code) []uint64 {
 			exits[at] = true
 		} else if next, ok := g.successors(at); ok {
 			queue = append(queue, next...)
-		} else {
-			queue = slices.AppendSeq(queue, maps.Keys(g)) // a switch's table may lead anywhere
+		} else if !allQueued {
+			queue, allQueued = slices.AppendSeq(queue, maps.Keys(g)), true // a switch's table may lead anywhere
 		}
 	}
 	return slices.Sorted(maps.Keys(exits))

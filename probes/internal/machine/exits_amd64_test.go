@@ -1,7 +1,9 @@
 package machine
 
 import (
+	"runtime"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -54,5 +56,16 @@ func TestAddressesAreFoundInFixedAndMovableCode(t *testing.T) {
 	}
 	if got := MayMention(code, 0x3000); !slices.Equal(got, []uint64{0x1001, 0x1008}) {
 		t.Errorf("got places %x", got)
+	}
+}
+
+func TestManyIndirectJumpsTakeLittleMemory(t *testing.T) {
+	code := Code{0x1000, assemble(t, strings.Repeat("ffe0", 4000)+"c3")}
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	exits := Exits(code.Start, []Code{code})
+	runtime.ReadMemStats(&after)
+	if used := after.TotalAlloc - before.TotalAlloc; len(exits) != 1 || used > 16<<20 {
+		t.Errorf("%d exits, for %d bytes", len(exits), used)
 	}
 }

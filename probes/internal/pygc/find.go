@@ -15,8 +15,12 @@ const (
 	lastWords  = "gc: done, %zd unreachable"
 )
 
-// maxPieces is more than any compiler splits a function into.
-const maxPieces = 8
+const (
+	// maxPieces is more than any compiler splits a function into.
+	maxPieces = 8
+	// maxCode bounds a function's pieces together, since decoding takes far more memory than the code.
+	maxCode = 256 << 10
+)
 
 // A collector is the function that runs a collection.
 type collector struct {
@@ -83,16 +87,19 @@ type function struct {
 // functionAt gathers the function that holds an address. Rare code, such as printing, is often in a
 // piece of its own, which jumps back into the rest.
 func functionAt(address uint64, pieces elffile.Pieces) (f function, ok bool) {
-	seen := map[elffile.Piece]bool{}
+	seen, size := map[elffile.Piece]bool{}, 0
 	for queue := []uint64{address}; len(queue) > 0; queue = queue[1:] {
 		piece, bytes, ok := pieces.At(queue[0])
 		if isTailCall := piece.IsEntry && piece.Address == queue[0]; !ok || isTailCall || seen[piece] {
 			continue
 		}
 		seen[piece] = true
+		if size += len(bytes); size > maxCode || len(seen) > maxPieces {
+			return function{}, false
+		}
 		code := machine.Code{Start: piece.Address, Bytes: bytes}
 		flow, ok := machine.Follow(code)
-		if !ok || len(seen) > maxPieces {
+		if !ok {
 			return function{}, false
 		}
 		if piece.IsEntry {
