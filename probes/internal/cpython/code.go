@@ -2,7 +2,10 @@
 
 package cpython
 
-import "hash/maphash"
+import (
+	"hash/maphash"
+	"time"
+)
 
 // tagBits are where 3.14 marks a reference that is not counted.
 const tagBits = 3
@@ -11,6 +14,8 @@ const (
 	codeUnit = 2 // bytes of an instruction
 	// A longer line table belongs to a module of some hundred thousand lines.
 	maxLineTable = 4 << 20
+	// A line table up to this size is cheap enough to read at any time.
+	shortTable = 4 << 10
 )
 
 // code reads the fixed part of a code object that is alive.
@@ -22,6 +27,7 @@ func (i *Interpreter) code(address uint64) (fields, bool) {
 }
 
 // Describe names a frame. It fails unless the frame's code object is alive and holds the instruction.
+// The line is left out while the process shows more long line tables than there is time to read.
 func (i *Interpreter) Describe(raw RawFrame) (Frame, bool) {
 	address := raw.Code &^ tagBits
 	code, ok := i.code(address)
@@ -35,15 +41,46 @@ func (i *Interpreter) Describe(raw RawFrame) (Frame, bool) {
 	if i.at.firstTraceable != Absent && offset < code.int32(i.at.firstTraceable)*codeUnit {
 		return Frame{Hidden: true}, true
 	}
-	function, hasFunction := i.text(code.word(i.at.name))
-	file, hasFile := i.text(code.word(i.at.file))
-	table, hasTable := i.bytes(code.word(i.at.lineTable), maxLineTable)
-	// What was read is another object's if the code was freed meanwhile.
-	after, ok := i.code(address)
-	if !hasFunction || !hasFile || !hasTable || !ok || i.members(after) != i.members(code) {
+	s, ok := i.source(address, code)
+	if !ok {
 		return Frame{}, false
 	}
-	return Frame{Function: function, File: file, Line: lineAt(i.Minor, table, code.int32(i.at.firstLine), offset)}, true
+	return Frame{Function: s.function, File: s.file, Line: s.lines.at(offset)}, true
+}
+
+// source returns a code object's names and lines, which are read only if its identity is new.
+func (i *Interpreter) source(address uint64, code fields) (*source, bool) {
+	m := i.members(code)
+	id, ok := i.identity(m)
+	if !ok {
+		return nil, false
+	}
+	if s := i.sources.find(address); s != nil && s.identity == id {
+		return s, true
+	}
+	function, hasFunction := i.text(m.name)
+	file, hasFile := i.text(m.file)
+	table, hasTable := i.bytes(m.lineTable, maxLineTable)
+	if !hasFunction || !hasFile || !hasTable {
+		return nil, false
+	}
+	s := &source{identity: id, function: function, file: file}
+	affordable := table.size <= shortTable || i.sources.mayRead(table.size, time.Now())
+	if affordable {
+		data, ok := table.part(0, table.size)
+		if !ok {
+			return nil, false
+		}
+		s.lines = decodeLines(i.Minor, data, m.firstLine)
+	}
+	// What was read is another object's if the code was freed meanwhile.
+	if after, ok := i.Identity(address); !ok || after != id {
+		return nil, false
+	}
+	if affordable {
+		i.sources.keep(address, s)
+	}
+	return s, true
 }
 
 // instructionOffset returns how many bytes into its code an instruction is. That is negative in a
@@ -85,23 +122,36 @@ var seed = maphash.MakeSeed()
 //
 // From 3.12 on code objects are numbered, and it takes one read. Before, it takes about four: a new
 // object's strings are apt to get the addresses of the old one's, so their contents must be compared.
+// Of a long line table, that is its size and both ends.
 func (i *Interpreter) Identity(address uint64) (id uint64, ok bool) {
 	code, ok := i.code(address &^ tagBits)
 	if !ok {
 		return 0, false
 	}
-	m := i.members(code)
+	return i.identity(i.members(code))
+}
+
+func (i *Interpreter) identity(m members) (id uint64, ok bool) {
 	if m.serial != 0 {
 		return maphash.Comparable(seed, m), true
 	}
 	function, hasFunction := i.text(m.name)
 	file, hasFile := i.text(m.file)
 	table, hasTable := i.bytes(m.lineTable, maxLineTable)
-	type contents struct {
-		function, file string
-		table          uint64
-		firstLine      int
+	if !hasFunction || !hasFile || !hasTable {
+		return 0, false
 	}
-	id = maphash.Comparable(seed, contents{function, file, maphash.Bytes(seed, table), m.firstLine})
-	return id, hasFunction && hasFile && hasTable
+	headSize, tailSize := table.size, 0
+	if table.size > shortTable {
+		headSize, tailSize = shortTable/2, shortTable/2
+	}
+	head, hasHead := table.part(0, headSize)
+	tail, hasTail := table.part(table.size-tailSize, tailSize)
+	type contents struct {
+		function, file  string
+		head, tail      uint64
+		size, firstLine int
+	}
+	id = maphash.Comparable(seed, contents{function, file, maphash.Bytes(seed, head), maphash.Bytes(seed, tail), table.size, m.firstLine})
+	return id, hasHead && hasTail
 }

@@ -80,6 +80,10 @@ func TestIdentityChangesWithTheCodeAtAnAddressOnEveryPython(t *testing.T) {
 			if again, _ := i.Identity(code.Address); !ok || again != id {
 				t.Fatalf("identity %d, %v, and then %d", id, ok, again)
 			}
+			frame, _ := i.Describe(i.frameAt(code, code.Resume))
+			if frame.Function != code.Function || frame.File != code.File {
+				t.Fatalf("%s of %s is described as %#v", code.Function, code.File, frame)
+			}
 			addresses[code.Address], identities[id] = true, true
 		}
 		if len(addresses) == made || len(identities) != made {

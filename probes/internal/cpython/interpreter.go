@@ -25,13 +25,11 @@ type Interpreter struct {
 	symbols  symbols
 	state    uint64
 	codeType uint64
+	sources  *sources
 }
 
 // symbols are addresses in the process.
 type symbols struct{ runtime, str, bytes uint64 }
-
-// InterpreterState returns the address of the PyInterpreterState.
-func (i *Interpreter) InterpreterState() uint64 { return i.state }
 
 func (v version) unknown(why error) error {
 	return fmt.Errorf("this CPython %s %w; gtrace reads the usual builds of 3.%d to 3.%d on x86-64",
@@ -52,7 +50,7 @@ func open(m memory, v version, found symbols) (*Interpreter, error) {
 			return nil, v.unknown(err)
 		}
 	}
-	i := &Interpreter{Version: v.text, Minor: v.minor, Runtime: found.runtime, memory: m, at: at, symbols: found}
+	i := &Interpreter{Version: v.text, Minor: v.minor, Runtime: found.runtime, memory: m, at: at, symbols: found, sources: newSources()}
 	switch err := i.prove(); {
 	case errors.Is(err, ErrNotStarted):
 		return nil, err

@@ -45,13 +45,28 @@ func (i *Interpreter) tail(address uint64, object fields, offset, size int) (fie
 	return i.memory.read(address+uint64(offset), size)
 }
 
-// bytes reads a bytes object of at most limit bytes.
-func (i *Interpreter) bytes(address, limit uint64) ([]byte, bool) {
+// A bytesObject is one whose header has been read.
+type bytesObject struct {
+	in      *Interpreter
+	address uint64
+	start   fields
+	size    int
+}
+
+// bytes finds a bytes object of at most limit bytes.
+func (i *Interpreter) bytes(address, limit uint64) (bytesObject, bool) {
 	object, ok := i.object(address, bytesData, i.symbols.bytes, isBytes)
 	if !ok || object.word(objectSize) > limit {
-		return nil, false
+		return bytesObject{}, false
 	}
-	return i.tail(address, object, bytesData, int(object.word(objectSize)))
+	return bytesObject{i, address, object, int(object.word(objectSize))}, true
+}
+
+func (b bytesObject) part(offset, size int) ([]byte, bool) {
+	if size == 0 {
+		return nil, true
+	}
+	return b.in.tail(b.address, b.start, bytesData+offset, size)
 }
 
 // text reads a str. One that is too long ends in an ellipsis.

@@ -112,7 +112,7 @@ func TestHostileMemoryIsReadWithinBoundsOnEveryPython(t *testing.T) {
 		for seed := range uint64(600) {
 			hostile := &hostileMemory{ReaderAt: honest.memory, random: rand.New(rand.NewPCG(seed, 0)), oneIn: 4 << (seed % 6)}
 			i := *honest
-			i.memory = memory{hostile}
+			i.memory, i.sources = memory{hostile}, newSources()
 			if described, ok := i.memory.read(i.Runtime, debugSize); ok && i.Minor >= 13 && seed%2 == 0 {
 				if i.at.applyDebugOffsets(described, i.Minor) != nil {
 					continue
@@ -134,7 +134,8 @@ func FuzzLineTables(f *testing.F) {
 	f.Add([]byte{0xf0, 0x7f, 0x7f, 0x7f, 0x7f, 0x7f, 0x7f, 0x7f, 0xe8}, 1, 2)
 	f.Fuzz(func(t *testing.T, table []byte, firstLine, offset int) {
 		for minor := oldestMinor; minor <= 11; minor++ {
-			if line := lineAt(minor, table, firstLine, offset); line < 0 {
+			decoded := decodeLines(minor, table, firstLine)
+			if line := decoded.at(offset); line < 0 {
 				t.Errorf("3.%d: line %d", minor, line)
 			}
 		}
