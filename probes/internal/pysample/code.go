@@ -12,9 +12,9 @@ import (
 
 const (
 	loaderFile = "torch/utils/data/dataloader.py"
-	// What is known of a code object is forgotten after this long, since its address may pass to another.
-	// That bounds the tables too.
-	lifetime = int64(5 * time.Second)
+	// That a code object is not a DataLoader's is believed for this long: checking every frame at every
+	// look would cost more than the walk. It turns false only as torch is imported.
+	lifetime = int64(time.Second)
 	// maxText bounds a stack's text.
 	maxText = 32 << 10
 )
@@ -22,22 +22,31 @@ const (
 // loaderFunctions are where a loop waits: __iter__ starts the workers, and __next__ fetches a batch.
 var loaderFunctions = []string{"__iter__", "__next__"}
 
-// code remembers what a process's frames are, since each costs several reads to find out.
-type code struct {
-	interpreter *cpython.Interpreter
-	since       int64
-	isLoader    map[uint64]bool
-	described   map[cpython.RawFrame]cpython.Frame
+// A describer reads code objects, as a cpython.Interpreter does.
+type describer interface {
+	Describe(cpython.RawFrame) (cpython.Frame, bool)
+	Identity(address uint64) (uint64, bool)
 }
 
-func newCode(interpreter *cpython.Interpreter) *code {
-	return &code{interpreter: interpreter, isLoader: map[uint64]bool{}, described: map[cpython.RawFrame]cpython.Frame{}}
+// code remembers which of a process's code objects are a DataLoader's.
+type code struct {
+	interpreter describer
+	since       int64
+	verdicts    map[uint64]verdict
+}
+
+type verdict struct {
+	isLoader bool
+	identity uint64
+}
+
+func newCode(interpreter describer) *code {
+	return &code{interpreter: interpreter, verdicts: map[uint64]verdict{}}
 }
 
 func (c *code) expire(now int64) {
 	if now-c.since > lifetime {
-		clear(c.isLoader)
-		clear(c.described)
+		clear(c.verdicts)
 		c.since = now
 	}
 }
@@ -45,33 +54,42 @@ func (c *code) expire(now int64) {
 // callersOfLoader returns the frames beyond the outermost one that is a DataLoader's, if any is.
 func (c *code) callersOfLoader(frames []cpython.RawFrame) (_ []cpython.RawFrame, found bool) {
 	for i, raw := range slices.Backward(frames) {
-		isLoader, known := c.isLoader[raw.Code]
-		if !known {
-			frame, ok := c.interpreter.Describe(raw)
-			if !ok || frame.Hidden {
-				continue
-			}
-			isLoader = strings.HasSuffix(frame.File, loaderFile) && slices.Contains(loaderFunctions, frame.Function)
-			c.isLoader[raw.Code] = isLoader
-		}
-		if isLoader {
+		if c.isLoader(raw) {
 			return frames[i+1:], true
 		}
 	}
 	return nil, false
 }
 
+func (c *code) isLoader(raw cpython.RawFrame) bool {
+	before, known := c.verdicts[raw.Code]
+	if known && !before.isLoader {
+		return false
+	}
+	identity, ok := c.interpreter.Identity(raw.Code)
+	if !ok {
+		return false
+	}
+	if known && identity == before.identity {
+		return true
+	}
+	frame, ok := c.interpreter.Describe(raw)
+	if !ok || frame.Hidden {
+		return false
+	}
+	isLoader := strings.HasSuffix(frame.File, loaderFile) && slices.Contains(loaderFunctions, frame.Function)
+	c.verdicts[raw.Code] = verdict{isLoader, identity}
+	return isLoader
+}
+
 // text returns frames as a record.LoaderEnter has them. It ends before one that cannot be read.
 func (c *code) text(frames []cpython.RawFrame) (text []byte) {
 	for _, raw := range frames {
-		frame, ok := c.described[raw]
-		if !ok {
-			frame, ok = c.interpreter.Describe(raw)
-		}
+		frame, ok := c.interpreter.Describe(raw)
 		if !ok || len(text) > maxText {
 			break
 		}
-		if c.described[raw] = frame; frame.Hidden {
+		if frame.Hidden {
 			continue
 		}
 		if len(text) > 0 {
