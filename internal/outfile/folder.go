@@ -130,11 +130,16 @@ func (m *Member) CommitAs(name string) error {
 	defer m.Abort()
 	f := &m.file
 	f.path, f.place.name = filepath.Join(f.path, name), name
-	var stat unix.Stat_t
-	if unix.Fstatat(f.place.dir, name, &stat, unix.AT_SYMLINK_NOFOLLOW) == nil {
-		return fmt.Errorf("cannot write %s: something else has written it meanwhile: choose another folder", f.path)
+	if err := f.flush(); err != nil {
+		return err
 	}
-	return f.Commit()
+	switch err := f.publishExclusively(); {
+	case errors.Is(err, unix.EEXIST):
+		return fmt.Errorf("cannot write %s: something else has written it meanwhile: choose another folder", f.path)
+	case err != nil:
+		return explain(f.path, err)
+	}
+	return nil
 }
 
 // Abort closes the file, and removes it unless it was committed.

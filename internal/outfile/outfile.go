@@ -134,6 +134,14 @@ func (f *File) Publish() error {
 // Commit makes the whole file appear under its name, and closes it. If it fails, it aborts.
 func (f *File) Commit() error {
 	defer f.Abort()
+	if err := f.flush(); err != nil {
+		return err
+	}
+	return f.Publish()
+}
+
+// flush fails unless all that was written has been stored.
+func (f *File) flush() error {
 	if f.failure != nil {
 		return f.failure
 	}
@@ -144,7 +152,7 @@ func (f *File) Commit() error {
 			return explain(f.path, err)
 		}
 	}
-	return f.Publish()
+	return nil
 }
 
 // Abort closes the file, and removes it unless it was published.
