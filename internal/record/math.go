@@ -79,13 +79,17 @@ const (
 	AttentionKeyLength
 	AttentionHeads
 	AttentionHeadSize
-	// AttentionOffsets is not 0 if the sequences have lengths of their own.
+	// AttentionOffsets is not 0 if the queries have lengths of their own.
 	AttentionOffsets
-	// The rest follow from those above, and so show whether the right places were read.
+	// These four follow from those above, and so show whether the right places were read.
 	AttentionKeyHeads
 	AttentionHeadsPerKeyHead
 	AttentionRoundedQueryLength
 	AttentionRoundedKeyLength
+	// Any of the rest is not 0 if the keys have lengths of their own, as they do in a cache.
+	AttentionKeyOffsets
+	AttentionKeyLimits
+	AttentionMoreKeyLimits
 )
 
 // The values of AttentionPass.

@@ -27,7 +27,7 @@ func (d *Decoder) beginPass(h job.Hit) {
 		Batch: h.OrZero(record.AttentionBatch), Heads: h.OrZero(record.AttentionHeads), HeadSize: h.OrZero(record.AttentionHeadSize),
 		QueryLength: h.OrZero(record.AttentionQueryLength), KeyLength: h.OrZero(record.AttentionKeyLength),
 		DataType: typeName(h.Optional(record.AttentionType)), Backward: kind == record.PassBackward,
-		VariableLengths: h.OrZero(record.AttentionOffsets) != 0,
+		VariableLengths: hasVariableLengths(h),
 	}
 	if !isConsistent(a, h) {
 		d.noteAttentionLayout()
@@ -40,6 +40,13 @@ func (d *Decoder) beginPass(h job.Hit) {
 	e := d.process.NewEvent(event.KindAttention, name, h)
 	e.Attention = a
 	d.passes[h.On.ID] = &pass{Whole: d.process.NewWhole(e), kind: kind}
+}
+
+// hasVariableLengths reports whether the true lengths are in the GPU's memory. The shape then has only
+// their limits, such as a cache's capacity.
+func hasVariableLengths(h job.Hit) bool {
+	return h.OrZero(record.AttentionOffsets)|h.OrZero(record.AttentionKeyOffsets)|
+		h.OrZero(record.AttentionKeyLimits)|h.OrZero(record.AttentionMoreKeyLimits) != 0
 }
 
 // isConsistent compares a shape with the members that FlashAttention works out from it.

@@ -80,5 +80,9 @@ func (l launcher) describe(dataType, headSize int) *probe.Record {
 		record.AttentionRoundedQueryLength: member(196),
 		record.AttentionRoundedKeyLength:   member(200),
 		record.AttentionOffsets:            probe.Arg(0).At(224, 8),
+		record.AttentionKeyOffsets:         probe.Arg(0).At(232, 8),
+		// These are leftpad_k and seqused_k, or in older releases seqused_k and the unused blockmask.
+		record.AttentionKeyLimits:     probe.Arg(0).At(240, 8),
+		record.AttentionMoreKeyLimits: probe.Arg(0).At(248, 8),
 	}}
 }
