@@ -34,7 +34,7 @@ type Event struct {
 	HostDuration Optional[int64]
 	// Unfinished marks a call or range that was never seen to end.
 	Unfinished bool
-	// Sampled marks a range or a collection that was found by looking from time to time.
+	// Sampled marks a range that was found by looking from time to time.
 	Sampled bool
 	// Captured marks a call that went into a graph and did not run.
 	Captured bool

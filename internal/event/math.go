@@ -29,7 +29,7 @@ type Attention struct {
 	Batch, QueryLength, KeyLength, Heads, HeadSize uint64
 	DataType                                       string
 	Backward                                       bool
-	// VariableLengths says that each sequence has its own lengths, and those above are the longest.
+	// VariableLengths says that each sequence has its own lengths, and those above are upper limits.
 	VariableLengths bool
 }
 
