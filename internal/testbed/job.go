@@ -29,7 +29,19 @@ type Job struct {
 // Start starts a job that ends with the test, and waits until it is Ready.
 func Start(t testing.TB, options Options) *Job {
 	t.Helper()
-	job, err := Launch(options)
+	return StartWith(t, Launch, options)
+}
+
+// A Gated job waits for its test once it has warmed up.
+type Gated interface {
+	Ready() error
+	Close() error
+}
+
+// StartWith is Start for a job of any kind.
+func StartWith[O any, J Gated](t testing.TB, launch func(O) (J, error), options O) J {
+	t.Helper()
+	job, err := launch(options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -33,19 +33,7 @@ func Start(t testing.TB, options Options) *Job {
 	if os.Getenv("GTRACE_TEST_PYTORCH") == "" {
 		t.Skip("it needs PyTorch; run make test-pytorch")
 	}
-	job, err := Launch(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := job.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	if err := job.Ready(); err != nil {
-		t.Fatal(err)
-	}
-	return job
+	return testbed.StartWith(t, Launch, options)
 }
 
 // Launch starts a job and returns at once. The caller must Close it.

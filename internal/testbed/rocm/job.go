@@ -30,19 +30,7 @@ type Job struct {
 // Start starts a job that ends with the test, and waits until it is Ready.
 func Start(t testing.TB, options Options) *Job {
 	t.Helper()
-	job, err := Launch(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := job.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	if err := job.Ready(); err != nil {
-		t.Fatal(err)
-	}
-	return job
+	return testbed.StartWith(t, Launch, options)
 }
 
 // Launch starts a job and returns at once. The caller must Close it.

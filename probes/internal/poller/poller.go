@@ -6,21 +6,15 @@ package poller
 
 import (
 	"io"
-	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
-	"unsafe"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/pace"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
 
 const (
-	// coreShare is the most of one core that the poller's thread takes, waking up included.
-	coreShare = 0.035
 	// The intervals apply while any queue has work, and while none has.
 	shortestInterval = 50 * time.Microsecond
 	idleInterval     = time.Millisecond
@@ -34,18 +28,20 @@ const (
 type Poller struct {
 	programs *bpf.Programs
 	out      *recorder.Recorder
-	closed   atomic.Bool
-	done     chan struct{}
+	*pace.Thread
 
 	mutex      sync.Mutex
 	processes  map[uint32]*Process
 	queuesSeen uint64
+
+	// These belong to the thread.
+	busyAt, signalsAt time.Time
 }
 
 // Start starts the thread.
 func Start(programs *bpf.Programs, out *recorder.Recorder) *Poller {
-	p := &Poller{programs: programs, out: out, done: make(chan struct{}), processes: map[uint32]*Process{}}
-	go p.run()
+	p := &Poller{programs: programs, out: out, processes: map[uint32]*Process{}}
+	p.Thread = pace.Start("gtrace-poller", pace.Budget{CoreShare: 0.035, Rounds: 8}, p.round)
 	return p
 }
 
@@ -70,49 +66,19 @@ func (p *Poller) Forget(handle uint32) {
 	}
 }
 
-// Close ends the thread.
-func (p *Poller) Close() {
-	p.closed.Store(true)
-	<-p.done
-}
-
-func (p *Poller) run() {
-	defer close(p.done)
-	// The thread is never unlocked, so it ends with the goroutine, and its name and slack with it.
-	runtime.LockOSThread()
-	name := []byte("gtrace-poller\x00")
-	_ = unix.Prctl(unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0, 0, 0) // the name is only for people
-	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, 1, 0, 0, 0)                           // without it, sleeps are a little longer
-
-	var cost time.Duration
-	var busyAt, signalsAt time.Time
-	for used := threadTime(); !p.closed.Load(); {
-		now := time.Now()
-		withSignals := now.Sub(signalsAt) > signalInterval
-		if withSignals {
-			signalsAt = now
-		}
-		if p.poll(withSignals) {
-			busyAt = now
-		}
-		// An average, so that one slow round does not leave a long blind spot.
-		before := used
-		used = threadTime()
-		cost += (used - before - cost) / 8
-		interval := shortestInterval
-		if now.Sub(busyAt) > idleAfter {
-			interval = idleInterval
-		}
-		// The runtime's own timers are no finer than a millisecond.
-		sleep := unix.NsecToTimespec(int64(max(interval, time.Duration(float64(cost)/coreShare)-cost)))
-		_ = unix.Nanosleep(&sleep, nil) // a signal only cuts it short
+func (p *Poller) round(least time.Duration) time.Duration {
+	now := time.Now()
+	withSignals := now.Sub(p.signalsAt) > signalInterval
+	if withSignals {
+		p.signalsAt = now
 	}
-}
-
-func threadTime() time.Duration {
-	var used unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_THREAD_CPUTIME_ID, &used) // every kernel has this clock
-	return time.Duration(used.Nano())
+	if p.poll(withSignals) {
+		p.busyAt = now
+	}
+	if now.Sub(p.busyAt) > idleAfter {
+		return max(least, idleInterval)
+	}
+	return max(least, shortestInterval)
 }
 
 func (p *Poller) poll(withSignals bool) (busy bool) {
