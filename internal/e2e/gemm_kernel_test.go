@@ -25,6 +25,10 @@ func wantKernels(t *testing.T, s shaped, kernels events) {
 	if len(kernels) > 0 {
 		first, last := kernels[0], kernels[len(kernels)-1]
 		var duration *int64
+		// A wait that comes just after another thread's launch need not cover it.
+		if last.Start == nil {
+			first.Start, first.Timing = nil, ""
+		}
 		if first.Start != nil {
 			duration = new(int64)
 			*duration = *last.Start + *last.Duration - *first.Start

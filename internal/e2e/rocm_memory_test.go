@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"slices"
 	"testing"
 
@@ -116,7 +117,14 @@ func checkROCrCopies(t *testing.T, r rocmTrace) {
 
 func TestHIPsMemoryCallsAndWaitsAreCountedOnceOnEveryROCm(t *testing.T) {
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
-		r := traceROCm(t, rocm.Options{ROCm: version})
+		job, tr := rocmSetup{job: rocm.Options{ROCm: version}}.attach(t)
+		must(t, job.Run())
+		truth, err := job.TruthAfterGate()
+		must(t, err)
+		pollUntil(t, "HIP has carried out its frees", func() bool {
+			return len(eventsSoFar(t, tr.path(captureFile)).of("free")) >= len(truth.Of(testbed.KindFree))
+		})
+		r := finishROCmTrace(t, job, tr)
 		t.Run("alloc and free", func(t *testing.T) { checkHIPAllocations(t, r) })
 		t.Run("copy", func(t *testing.T) { checkHIPCopies(t, r) })
 		t.Run("wait", func(t *testing.T) { checkHIPWaits(t, r) })
@@ -126,16 +134,29 @@ func TestHIPsMemoryCallsAndWaitsAreCountedOnceOnEveryROCm(t *testing.T) {
 // checkHIPAllocations leaves out what HIP allocates for itself in other calls.
 func checkHIPAllocations(t *testing.T, r rocmTrace) {
 	m := &mismatches{t: t}
-	calls := r.truth.Of(testbed.KindAlloc, testbed.KindFree)
-	during := r.events.of("alloc", "free").where(func(e event) bool {
+	calls := r.truth.Of(testbed.KindAlloc)
+	during := r.events.of("alloc").where(func(e event) bool {
 		return slices.ContainsFunc(calls, func(call rocm.Call) bool { return e.TID == call.TID && isDuring(e.Time, call) })
 	})
-	for _, c := range pairCalls(t, calls, during) {
-		m.expect(c, "kind", c.event.Kind, c.call.Kind)
+	pairs := pairCalls(t, calls, during)
+	// HIP frees memory when the last command that uses it is released, which may be on its own thread.
+	frees := r.events.of("free")
+	slices.SortFunc(frees, func(a, b event) int { return cmp.Compare(a.Time, b.Time) })
+	for _, call := range r.truth.Of(testbed.KindFree) {
+		i := slices.IndexFunc(frees, func(e event) bool { return e.Address == hexOf(call.Address) })
+		if i < 0 || frees[i].Time < call.Before.Unix()-clockSlack {
+			t.Fatalf("the free of %#x has no event after it among %+v", call.Address, frees)
+		}
+		pairs, frees = append(pairs, rocmCall{call: call, event: frees[i]}), slices.Delete(frees, i, i+1)
+	}
+	for _, c := range pairs {
 		m.expect(c, "address", c.event.Address, hexOf(c.call.Address))
 		m.expect(c, "bytes", c.event.Bytes, calls[0].Bytes)
 		m.expect(c, "direction", c.event.Direction, "device")
 		m.expect(c, "gpu", c.event.GPU, rocm.GPUs[c.call.GPU].PCI())
+		if slices.ContainsFunc(frees, func(e event) bool { return e.Address == c.event.Address }) {
+			m.add("%s: its memory was freed once too often", c)
+		}
 	}
 }
 
