@@ -72,6 +72,12 @@ func (p *Programs) Replaced(process Process) bool {
 	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Replaced != 0
 }
 
+// HasUntoldLoss reports whether a process has lost records, and its ring does not say so yet.
+func (p *Programs) HasUntoldLoss(process Process) bool {
+	var state gtraceProcess
+	return p.objects.Processes.Lookup(process.slot, &state) != nil || state.Lost != state.LostReported
+}
+
 // HasCalled reports whether any of a process's probes has fired.
 func (p *Programs) HasCalled(process Process) bool {
 	var state gtraceProcess

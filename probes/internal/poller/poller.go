@@ -46,11 +46,11 @@ func Start(programs *bpf.Programs, out *recorder.Recorder) *Poller {
 }
 
 // Follow watches a process's queues, from their first doorbell on.
-func (p *Poller) Follow(handle uint32, pid int, file io.ReaderAt) *Process {
+func (p *Poller) Follow(traced bpf.Process, file io.ReaderAt) *Process {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	process := &Process{handle: handle, poller: p, out: p.out, memory: memory{pid: pid, file: file}, signals: map[uint64]uint64{}}
-	p.processes[handle] = process
+	process := &Process{traced: traced, poller: p, out: p.out, memory: memory{pid: traced.PID, file: file}, signals: map[uint64]uint64{}}
+	p.processes[traced.Handle] = process
 	return process
 }
 

@@ -20,7 +20,7 @@ const retryInterval = 100 * time.Millisecond
 
 // A Process is what is watched of one process.
 type Process struct {
-	handle uint32
+	traced bpf.Process
 	poller *Poller
 	out    *recorder.Recorder
 	memory memory
@@ -56,7 +56,7 @@ func (p *Process) setQueues(all []bpf.Queue) {
 	}
 	p.queues = nil
 	for _, listed := range all {
-		if listed.Process == p.handle {
+		if listed.Process == p.traced.Handle {
 			q := before[listed]
 			q.Queue = listed
 			p.queues = append(p.queues, q)
@@ -68,7 +68,7 @@ func (p *Process) setQueues(all []bpf.Queue) {
 func (p *Process) ForgetQueue(address, id uint64) {
 	p.poller.mutex.Lock()
 	defer p.poller.mutex.Unlock()
-	destroyed := bpf.Queue{Process: p.handle, Address: address, ID: id}
+	destroyed := bpf.Queue{Process: p.traced.Handle, Address: address, ID: id}
 	p.poller.programs.ForgetQueue(destroyed) // it may not have been listed yet
 	p.dropQueues(func(q queue) bool { return q.Queue == destroyed })
 }
@@ -128,7 +128,7 @@ func (p *Process) pollQueues() (busy bool) {
 	p.dropQueues(func(q queue) bool { return q.gone })
 	if len(p.tail) > 0 {
 		// A reading that finds no room only leaves the next one's estimates wider.
-		p.out.Offer(record.QueueProgress, p.handle, record.Fields{record.ProgressBegan: uint64(began), record.ProgressPrevious: uint64(p.polled)}, p.tail)
+		p.out.Offer(record.QueueProgress, p.traced.Handle, record.Fields{record.ProgressBegan: uint64(began), record.ProgressPrevious: uint64(p.polled)}, p.tail)
 	}
 	p.polled = began
 	return busy || len(p.tail) > 0

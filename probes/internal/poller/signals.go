@@ -52,6 +52,10 @@ func (p *Process) pollSignals(limit int) {
 
 	began := kernel.Now()
 	p.memory.read(p.spots, rocr.SignalSize)
+	// A signal may have been used again unseen, and the decoder would give its times to the earlier use.
+	if len(p.spots) == 0 || p.poller.programs.HasUntoldLoss(p.traced) {
+		return
+	}
 	for i, s := range p.spots {
 		if p.recordSignal(s, began) {
 			p.signalMutex.Lock()
@@ -69,7 +73,7 @@ func (p *Process) recordSignal(s spot, began int64) bool {
 	if s.data == nil || word(rocr.SignalKind) != rocr.UserSignal {
 		return true
 	}
-	return int64(word(rocr.SignalValue)) <= 0 && p.out.Offer(record.SignalState, p.handle, record.Fields{
+	return int64(word(rocr.SignalValue)) <= 0 && p.out.Offer(record.SignalState, p.traced.Handle, record.Fields{
 		record.SignalHandle: s.address, record.SignalValue: word(rocr.SignalValue),
 		record.SignalStart: word(rocr.SignalStart), record.SignalEnd: word(rocr.SignalEnd),
 		record.SignalCopyStart: word(rocr.SignalCopyStart), record.SignalCopyEnd: word(rocr.SignalCopyEnd),

@@ -75,7 +75,7 @@ func (o *Observer) annotatorOf(p Process) (_ *annotator, _ *driver, isNew bool, 
 		devices:  newDevices(p.Space, o.driver.clocks),
 		code:     newCode(func() (int64, bool) { return o.programs.UnloadedAt(p.Process) }),
 		captures: newCaptures(p.Space),
-		watched:  o.poller.Follow(p.Handle, p.PID, p.Space),
+		watched:  o.poller.Follow(p.Process, p.Space),
 		added:    make(chan runtime, maxRuntimes),
 	}
 	o.followed[p.Handle] = a

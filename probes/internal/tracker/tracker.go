@@ -107,6 +107,7 @@ func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
 func (t *Tracker) Run() error {
 	for t.all || len(t.living()) > 0 {
 		changes, err := t.watcher.Wait(t.patience())
+		t.noteSilenced(changes)
 		if errors.Is(err, watch.ErrInterrupted) {
 			return nil
 		} else if err != nil {
@@ -123,6 +124,16 @@ func (t *Tracker) Run() error {
 
 func (m *member) alive() bool { return m.endedAt == 0 }
 
+// noteSilenced marks the processes whose perf events have ended with their main thread. That is a gap
+// even if the trace or the process ends next.
+func (t *Tracker) noteSilenced(changes []watch.Change) {
+	for _, c := range changes {
+		if m := t.members[c.PID]; c.Kind == watch.MainThreadEnded && m != nil && m.image != nil && !t.programs.Multi() {
+			m.image.silentSince = c.Time
+		}
+	}
+}
+
 func (t *Tracker) apply(changes []watch.Change) error {
 	now := kernel.Now()
 	maps.DeleteFunc(t.members, func(_ int, m *member) bool { return !m.alive() && now-m.endedAt > int64(parentGrace) })
@@ -136,11 +147,7 @@ func (t *Tracker) apply(changes []watch.Change) error {
 	for _, c := range changes {
 		m := t.members[c.PID]
 		switch {
-		case c.Kind == watch.Ended:
-		case c.Kind == watch.MainThreadEnded:
-			if m != nil && m.image != nil && !t.programs.Multi() {
-				m.image.silentSince = c.Time
-			}
+		case c.Kind == watch.Ended, c.Kind == watch.MainThreadEnded:
 		case c.Kind == watch.Overflowed:
 			if err := t.discover(t.living(), c.Time); err != nil {
 				return err

@@ -95,7 +95,7 @@ func (w *Watcher) Follow(pid int) error {
 	return nil
 }
 
-// ErrInterrupted is what Wait returns from the first Interrupt on.
+// ErrInterrupted is what Wait returns from the first Interrupt on, with the last changes.
 var ErrInterrupted = errors.New("interrupted")
 
 // Interrupt makes Wait return.
@@ -125,7 +125,7 @@ func (w *Watcher) Wait(timeout time.Duration) ([]Change, error) {
 	for _, event := range ready[:n] {
 		fd := int(event.Fd)
 		if fd == w.interrupt {
-			return nil, ErrInterrupted
+			return changes, ErrInterrupted
 		}
 		if pid, ok := w.followed[fd]; ok {
 			// A child that gtrace is starting may share the descriptor, so closing it is not enough.
