@@ -48,13 +48,14 @@ func (d *Decoder) launch(h job.Hit) {
 			stub, caller = a.function, a.caller
 		}
 	}
-	if caller == nil {
-		caller = d.process.Address(h, record.LaunchCaller)
-	}
 
 	e := d.process.NewEvent(event.KindKernel, "", h)
+	if caller != nil { // the driver's own caller is the runtime
+		d.process.StackOf(h, caller).Give(e)
+	} else {
+		caller = d.process.Address(h, record.LaunchCaller)
+	}
 	e.Name, e.NamedBy = nameKernel(stub, d.process.Address(h, record.LaunchFunction), caller)
-	d.process.StackOf(h, caller).Give(e)
 	d.launches++
 	e.Launch = d.launches
 	for i := range record.Field(3) {

@@ -15,6 +15,9 @@ type Stack struct {
 // Give makes it an event's stack.
 func (s Stack) Give(e *Pending) { e.Stack, e.Borrowed = s.frames, s.borrowed }
 
+// Callers returns the stack that an event has been given.
+func (e *Pending) Callers() Stack { return Stack{e.Stack, e.Borrowed} }
+
 // stacks holds a process's definitions, by id.
 type stacks struct {
 	frames map[uint64]string

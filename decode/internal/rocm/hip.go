@@ -136,8 +136,8 @@ func (d *HIP) enter(h job.Hit) {
 		kind: h.Kind(), entered: h.Time(), stream: d.process.Stream(h, record.ScopeStream), direction: h.Optional(record.ScopeDirection),
 		bytes: job.Product(h.Optional(record.ScopeWidth), h.Optional(record.ScopeHeight)),
 	}
-	s.stack = d.process.StackOf(h, d.process.Address(h, record.ScopeCaller))
 	e := d.process.NewEvent(scopeEvents[s.kind], h.Function.Name, h)
+	s.stack = e.Callers()
 	e.Bytes, e.Direction = s.bytes, directionName(s.direction)
 	s.stream.Label(e)
 	outer := d.scopes[thread]
