@@ -4,7 +4,7 @@ package rocm
 
 import (
 	"github.com/gtrace/gtrace/internal/record"
-	"github.com/gtrace/gtrace/probes/internal/agent"
+	"github.com/gtrace/gtrace/probes/internal/hsaagent"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/space"
@@ -14,8 +14,8 @@ import (
 type devices struct {
 	memory *space.Space
 	// finder needs no library to tell where a handle is. runtimes has one for each, to list its GPUs.
-	finder   *agent.Finder
-	runtimes []*agent.Finder
+	finder   *hsaagent.Finder
+	runtimes []*hsaagent.Finder
 	// clocks is nil without the driver.
 	clocks *clocks
 	// agents holds the fields of a DefinePlace record for each GPU, once ROCr has been initialised.
@@ -40,10 +40,10 @@ type place struct {
 }
 
 func newDevices(memory *space.Space, clocks *clocks) *devices {
-	return &devices{memory: memory, finder: agent.NewFinder(memory, nil), clocks: clocks, places: map[placeKey]*place{}}
+	return &devices{memory: memory, finder: hsaagent.NewFinder(memory, nil), clocks: clocks, places: map[placeKey]*place{}}
 }
 
-func (d *devices) add(runtime *agent.Finder) {
+func (d *devices) add(runtime *hsaagent.Finder) {
 	d.runtimes, d.stated = append(d.runtimes, runtime), [record.Sources]statement{}
 	d.findAgents()
 }
@@ -61,7 +61,7 @@ func (d *devices) findAgents() {
 	}
 }
 
-func (k placeKey) fields(found agent.Place) record.Fields {
+func (k placeKey) fields(found hsaagent.Place) record.Fields {
 	fields := record.Fields{record.PlaceHandle: k.handle}
 	if !found.Host {
 		fields[record.PlaceGPU] = uint64(found.GPU)
@@ -102,7 +102,7 @@ func (d *devices) definePool(handle uint64, out recorder.Margin) {
 }
 
 func (d *devices) defineQueue(address, id uint64, out recorder.Margin) {
-	d.define(placeKey{address, id}, func(address uint64) (agent.Place, bool) {
+	d.define(placeKey{address, id}, func(address uint64) (hsaagent.Place, bool) {
 		found, ok := d.finder.Queue(address)
 		return found, ok && d.memory.Word(address+rocr.QueueID) == id
 	}, out)
@@ -115,7 +115,7 @@ func (d *devices) queueCreated(r record.Record) {
 	}
 }
 
-func (d *devices) define(key placeKey, find func(uint64) (agent.Place, bool), out recorder.Margin) {
+func (d *devices) define(key placeKey, find func(uint64) (hsaagent.Place, bool), out recorder.Margin) {
 	p := d.places[key]
 	if p == nil {
 		p = new(place)

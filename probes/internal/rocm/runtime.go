@@ -6,15 +6,15 @@ import (
 	"fmt"
 
 	"github.com/gtrace/gtrace/internal/record"
-	"github.com/gtrace/gtrace/probes/internal/agent"
 	"github.com/gtrace/gtrace/probes/internal/codeobject"
+	"github.com/gtrace/gtrace/probes/internal/hsaagent"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
 	"github.com/gtrace/gtrace/probes/internal/space"
 )
 
 // A runtime reads ROCr's own state in a process.
 type runtime struct {
-	agents *agent.Finder
+	agents *hsaagent.Finder
 	// code is nil if ROCr has no list of its code objects.
 	code *codeobject.Table
 }
@@ -22,9 +22,9 @@ type runtime struct {
 func openRuntime(addresses *space.Space, module space.Module) (runtime, []record.NoteInfo) {
 	loaded, err := module.Load()
 	if err != nil {
-		return runtime{agents: agent.NewFinder(addresses, nil)}, noCodeObjects(err.Error())
+		return runtime{agents: hsaagent.NewFinder(addresses, nil)}, noCodeObjects(err.Error())
 	}
-	r := runtime{agents: agent.NewFinder(addresses, loaded.Variables())}
+	r := runtime{agents: hsaagent.NewFinder(addresses, loaded.Variables())}
 	linkMap, ok := loaded.Variable(rocr.LinkMap)
 	if !ok {
 		return r, noCodeObjects("it does not export " + rocr.LinkMap)

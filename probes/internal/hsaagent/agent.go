@@ -1,10 +1,10 @@
-// Package agent finds which device one of ROCr's handles belongs to, by reading the runtime's
+// Package hsaagent finds which device one of ROCr's handles belongs to, by reading the runtime's
 // objects in a live process.
 //
 // A handle is the address of a C++ object whose layout changes between releases, and the libraries
 // are stripped. So an object is recognised by the check word that ROCr keeps in it, and a field by
 // its neighbours. What does not fit is not found.
-package agent
+package hsaagent
 
 import (
 	"encoding/binary"
