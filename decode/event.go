@@ -39,6 +39,7 @@ const (
 	KindGEMM      = event.KindGEMM
 	KindAttention = event.KindAttention
 	KindGC        = event.KindGC
+	KindMemset    = event.KindMemset
 )
 
 // Timing says where the times of an Event's Span came from.

@@ -21,7 +21,8 @@ type Event struct {
 	Thread string
 	// GPU is a PCI address.
 	GPU string
-	// Stream is a handle in hexadecimal, "default", or "per-thread TID".
+	// Stream is a handle in hexadecimal, "default", "per-thread TID", or "id N" where only CUPTI's
+	// number for it is known.
 	Stream string
 	// Stack lists the callers, innermost first. A Python frame is "function (file:line)". Events with the
 	// same stack share the slice, which is never changed.
@@ -38,6 +39,11 @@ type Event struct {
 	Sampled bool
 	// Captured marks a call that went into a graph and did not run.
 	Captured bool
+	// Replayed marks work that ran as part of a graph. A kernel, a copy or a memset then has the Time, TID
+	// and Stack of the replay, and its GraphNode. A collective has none of those, and no Launch or
+	// Stream: its Time is when NCCL prepared it, and its kernel may have an event of its own.
+	Replayed  bool
+	GraphNode uint64
 	// Status is the library's error code for a call that was seen to fail.
 	Status Optional[int64]
 
@@ -47,7 +53,7 @@ type Event struct {
 	// of the kernel that carried it.
 	Launch uint64
 
-	// Bytes is the size of a collective, copy, allocation or free.
+	// Bytes is the size of a collective, copy, memset, allocation or free.
 	Bytes Optional[uint64]
 	// Direction is "HtoD", "DtoH", "DtoD", "HtoH" or "PtoP" for a copy, and "device", "host" or
 	// "managed" for an allocation or a free.
@@ -59,7 +65,7 @@ type Event struct {
 
 	// Grid and Block are a kernel's dimensions. They are all zero if they could not be read.
 	Grid, Block [3]uint32
-	// NamedBy says where a kernel's name came from: "code_object", "stub", "lookup", "gemm" or "caller".
+	// NamedBy says where a kernel's name came from: "code_object", "cupti", "stub", "lookup", "gemm" or "caller".
 	NamedBy string
 	// Packet is set for a kernel or a barrier that was read from an AMD GPU's queue.
 	Packet *Packet
@@ -164,6 +170,25 @@ type CollectiveCall struct {
 	Match uint64
 	// Inferred marks a Match that does not rest on NCCL's hash and sequence number.
 	Inferred bool
+	// Timed is set where NCCL's channels gave the Span, which is then that of the longest.
+	Timed *ChannelTimes
+}
+
+// ChannelTimes is what NCCL told a profiler plugin about one collective. It is never changed.
+type ChannelTimes struct {
+	// Planned is when NCCL handed the collective to the GPU.
+	Planned int64
+	// Channels are in the order of their IDs.
+	Channels []Channel
+}
+
+// A Channel is one thread block's part of a collective.
+type Channel struct {
+	ID int
+	// Start and Duration are from the GPU's clock.
+	Start, Duration int64
+	// StartSeen and StopSeen are when the host learned of each end.
+	StartSeen, StopSeen int64
 }
 
 // Cost is what the probes took from one process.

@@ -22,6 +22,8 @@ const (
 	KeyUnfinished
 	KeySampled
 	KeyCaptured
+	KeyReplayed
+	KeyGraphNode
 	KeyStatus
 	KeyStart
 	KeyDuration
@@ -134,6 +136,8 @@ var keyNames = [NumKeys]string{
 	KeyUnfinished:      "unfinished",
 	KeySampled:         "sampled",
 	KeyCaptured:        "captured",
+	KeyReplayed:        "replayed",
+	KeyGraphNode:       "graph_node",
 	KeyStatus:          "status",
 	KeyStart:           "start_ns",
 	KeyDuration:        "duration_ns",
@@ -276,6 +280,8 @@ func (e *Event) Visit(v Visitor) {
 	f.flag(KeyUnfinished, e.Unfinished)
 	f.flag(KeySampled, e.Sampled)
 	f.flag(KeyCaptured, e.Captured)
+	f.flag(KeyReplayed, e.Replayed)
+	f.id(KeyGraphNode, e.GraphNode)
 	f.optionalInt64(KeyStatus, e.Status)
 	f.span(&e.Span)
 	f.optionalInt64(KeyLaunchDelay, e.LaunchDelay())

@@ -42,12 +42,12 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 	e := Event{
 		Name: "AllReduce", Process: &Process{ID: ProcessID{Host: "h", PID: 1}, Command: "c", WorldRank: Some(0)},
 		TID: 1, Thread: "t", GPU: "g", Stream: "s", Stack: []string{"f"},
-		HostDuration: Some[int64](1), Unfinished: true, Captured: true, Status: Some[int64](1),
+		HostDuration: Some[int64](1), Unfinished: true, Captured: true, Replayed: true, GraphNode: 1, Status: Some[int64](1),
 		Launch: 1, Bytes: Some[uint64](1), Direction: "d", Address: Some[uint64](1),
 		Grid: [3]uint32{1}, Block: [3]uint32{1}, NamedBy: "stub",
 		Comm: &Communicator{1, Some[uint64](1), "n", Some(0), Some(2), Some(1), Some(0)},
 		Collective: &CollectiveCall{
-			Some[uint64](0), Some[uint64](1), "float32", "sum", Some(0), Some(0), "Ring", "LL", Some(1), "k", 1, 1, true,
+			Some[uint64](0), Some[uint64](1), "float32", "sum", Some(0), Some(0), "Ring", "LL", Some(1), "k", 1, 1, true, nil,
 		},
 		From: "host", To: "g", Packet: &Packet{0, 0, [3]uint32{1}, Some[uint64](0), Some[uint64](0)}, CodeObject: "file:///k",
 		Driver: &DriverEvent{

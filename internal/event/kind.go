@@ -9,7 +9,7 @@ const (
 	KindCollective Kind = iota + 1
 	// KindKernel is a kernel launch.
 	KindKernel
-	// KindGraph is the replay of a graph.
+	// KindGraph is the replay of a graph. Where its nodes have events of their own, it has no span.
 	KindGraph
 	// KindCopy is a memory copy.
 	KindCopy
@@ -57,6 +57,8 @@ const (
 	KindAttention
 	// KindGC is a run of Python's garbage collector.
 	KindGC
+	// KindMemset fills memory on an NVIDIA GPU. Only the agent sees it.
+	KindMemset
 )
 
 var kindNames = [...]string{
@@ -87,6 +89,7 @@ var kindNames = [...]string{
 	KindGEMM:      "gemm",
 	KindAttention: "attention",
 	KindGC:        "gc",
+	KindMemset:    "memset",
 }
 
 // String returns the kind's name in JSON.
@@ -129,6 +132,7 @@ func (t Timing) String() string {
 // The values of Event.NamedBy, from best to worst.
 const (
 	ByCodeObject = "code_object"
+	ByCUPTI      = "cupti"
 	ByStub       = "stub"
 	ByLookup     = "lookup"
 	ByGEMM       = "gemm"

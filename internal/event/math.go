@@ -72,7 +72,7 @@ func (e *Event) TFLOPS() Optional[float64] {
 // LaunchDelay is how long after the host's call the GPU began. A bound does not tell.
 func (e *Event) LaunchDelay() Optional[int64] {
 	switch e.Kind {
-	case KindKernel, KindCollective, KindCopy, KindGraph, KindBarrier, KindGEMM, KindAttention:
+	case KindKernel, KindCollective, KindCopy, KindMemset, KindGraph, KindBarrier, KindGEMM, KindAttention:
 		if e.Span.Timing >= Observed {
 			return Some(max(e.Span.Start-e.Time, 0))
 		}

@@ -21,6 +21,7 @@ const (
 	OfTracepoint
 	OfPython
 	OfMath
+	OfAgent
 )
 
 // Library returns the block that a kind is in.

@@ -102,6 +102,8 @@ const (
 	PlanProxyThread
 	// PlanSequence starts the next sequence numbers, one for each of SequencedFunctions.
 	PlanSequence
+	// PlanEventSlot is where the plan keeps the handle of a profiler plugin's group event.
+	PlanEventSlot = PlanSequence + SequencedFunctions
 )
 
 // The fields of Task records.

@@ -44,6 +44,9 @@ var pointers = [...]Pointers{
 	GroupedGEMM: {Code: []Field{MathCaller}, Stack: true},
 	Attention:   {Code: []Field{MathCaller}, Stack: true},
 
+	AgentMemset: {Stack: true},
+	AgentWork:   {Handles: []Field{WorkName}},
+
 	TracerActivity:   {GPUCode: []Field{SamplePC}},
 	CallbackActivity: {GPUCode: []Field{SamplePC}},
 	ProfilerActivity: {GPUCode: []Field{SamplePC}},
