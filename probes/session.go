@@ -41,6 +41,9 @@ type Options struct {
 	Sysfs string
 	// NoStacks leaves out all stacks, and Python's collections and waits for data with them.
 	NoStacks bool
+	// Inject loads the agent, with ptrace, into each process that uses an NVIDIA GPU and has none
+	// running. One thread of the process is stopped for a moment, and the agent stays loaded.
+	Inject bool
 }
 
 func (o Options) sysfs() string { return cmp.Or(o.Sysfs, "/sys") }
