@@ -1,0 +1,33 @@
+//go:build linux
+
+// Package inject loads a shared library into a running glibc process, as a debugger would.
+package inject
+
+import (
+	"context"
+	"time"
+)
+
+// A Library is what to load.
+type Library struct {
+	// Name is the library's soname, and what the process's list of mappings will call it.
+	Name  string
+	Image []byte
+	// Start names an exported int f(void), which returns 0 or an errno.
+	Start string
+}
+
+// A Result says what was done to the process.
+type Result struct {
+	// WasLoaded says that the process had the library already, so that only Start was called.
+	WasLoaded bool
+	// Thread is the one that was borrowed, and Held is for how long.
+	Thread int
+	Held   time.Duration
+}
+
+// Load loads a library into a process and calls its Start. Every error is an *Error. It is safe
+// for concurrent use.
+func Load(_ context.Context, pid int, _ Library) (Result, error) {
+	return Result{}, refuse(Unsupported, "loading into pid %d is not written yet", pid)
+}
