@@ -4,8 +4,10 @@
 #include "process.h"
 #include "row.h"
 
-// Set once every probe is in, so that all ranks start and stop at one moment.
-__u32 recording;
+enum phase { PHASE_PREPARING, PHASE_RECORDING, PHASE_FINISHING };
+
+// Recording begins once every probe is in, so that all ranks start and stop at one moment.
+enum phase current_phase;
 
 struct hit {
   __u64 ids;
@@ -16,8 +18,6 @@ struct hit {
 // Reports whether a hit is to be recorded, and if so counts it and starts its envelope.
 static __always_inline int begin(struct pt_regs *context, struct hit *hit,
                                  struct envelope *envelope) {
-  if (!recording)
-    return 0;
   __u64 cookie = bpf_get_attach_cookie(context);
   __u32 handle = cookie >> 32, slot = (__u16)(cookie >> 16), row = (__u16)cookie;
   hit->ids = current_ids();
@@ -25,13 +25,19 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   hit->row = bpf_map_lookup_elem(&rows, &row);
   if (!hit->process || !hit->row)
     return 0;
+  enum phase now = current_phase;
+  if (now != PHASE_RECORDING &&
+      !(hit->row->flags & (now == PHASE_PREPARING ? ROW_BEFORE_START : ROW_AFTER_END)))
+    return 0;
   // The probes of a program that has ended take a while to close, and its slot may be another's.
   if (hit->process->handle != handle || hit->process->pid != hit->ids >> 32 ||
       hit->process->replaced)
     return 0;
-  __sync_fetch_and_add(&hit->process->hits, 1);
-  if (hit->row->flags & ROW_STEPPED)
-    __sync_fetch_and_add(&hit->process->stepped_hits, 1);
+  if (now == PHASE_RECORDING) {
+    __sync_fetch_and_add(&hit->process->hits, 1);
+    if (hit->row->flags & ROW_STEPPED)
+      __sync_fetch_and_add(&hit->process->stepped_hits, 1);
+  }
   envelope->process = hit->process->handle;
   envelope->thread = hit->ids;
   envelope->time = bpf_ktime_get_boot_ns();

@@ -41,13 +41,15 @@ enum row_flag {
   ROW_STEPPED = 32,        // the kernel single-steps the probed instruction
   ROW_UNLOADS = 64,        // the call frees GPU code
   ROW_HAS_STACK = 128,     // the thread's Python stack is sent first
+  ROW_BEFORE_START = 256,  // it is recorded while the trace is being prepared too
+  ROW_AFTER_END = 512,     // and this while it is being finished
 };
 
 struct row {
   __u16 kind;
   __u16 call;
   __u16 list;
-  __u8 flags;
+  __u16 flags;
   __u8 field_count;
   __u8 step_count;
   __u8 text;
@@ -97,6 +99,7 @@ static __always_inline void run_steps(struct scratch *scratch, const struct row 
       break;
     if (step->from >= offsetof(struct scratch, window) && !window_read) {
       scratch->values[to] = 0;
+      present &= ~(1u << to); // the slot may have held the pointer to its value
       continue;
     }
     scratch->values[to] = (word_at(scratch, step->from) & step->mask) + step->constant;

@@ -57,7 +57,8 @@ type Session struct {
 	closing   sync.WaitGroup
 }
 
-// Attach returns once every probe is live. The caller must call Record at once, and then Close.
+// Attach returns once every probe is live and every agent is awake. The caller must call Record at
+// once, and then Close.
 //
 // It fails if none of the PIDs or their descendants has a GPU library loaded, unless the caller
 // is one of them.
@@ -122,7 +123,8 @@ func (s *Session) start(roots []int) (err error) {
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
 		return noLibraryError(roots)
 	}
-	return s.programs.SetRecording(true)
+	s.tracker.AwaitAgents()
+	return s.programs.SetPhase(bpf.Recording)
 }
 
 func noLibraryError(roots []int) error {
@@ -139,14 +141,14 @@ func noLibraryError(roots []int) error {
 func (s *Session) Record(ctx context.Context, out io.Writer) error {
 	defer context.AfterFunc(ctx, func() {
 		// The tracker may be held up by a slow file. A failure here shows again below.
-		_ = s.programs.SetRecording(false)
+		_ = s.programs.SetPhase(bpf.Finishing)
 		s.tracker.Interrupt()
 	})()
 	var trackError error
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
-		trackError = errors.Join(s.tracker.Run(), s.programs.SetRecording(false))
+		trackError = errors.Join(s.tracker.Run(), s.programs.SetPhase(bpf.Finishing))
 		s.tracker.Detach()
 	}()
 	err := s.recorder.Run(out, stopped)

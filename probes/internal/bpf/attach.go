@@ -35,13 +35,13 @@ func (links Links) Close() {
 
 // sites are the places of one program in one file, and their rows.
 type sites struct {
-	offsets, cookies []uint64
+	offsets, semaphores, cookies []uint64
 	// onReturn says that the program runs when the function there returns.
 	onReturn bool
 }
 
-func (s *sites) add(offset uint64, in Process, row uint32) {
-	s.offsets = append(s.offsets, offset)
+func (s *sites) add(offset, semaphore uint64, in Process, row uint32) {
+	s.offsets, s.semaphores = append(s.offsets, offset), append(s.semaphores, semaphore)
 	s.cookies = append(s.cookies, uint64(in.Handle)<<32|uint64(in.slot)<<16|uint64(row))
 }
 
@@ -56,10 +56,10 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 				return nil, err
 			}
 			for _, offset := range probe.Exits {
-				exits.add(offset, process, row)
+				exits.add(offset, 0, process, row)
 			}
 			if len(probe.Exits) == 0 {
-				returns.add(probe.Offset(), process, row)
+				returns.add(probe.Offset(), probe.Semaphore, process, row)
 			}
 		}
 		if probe.Entry != nil || probe.SetsSignal || process.Returns {
@@ -68,9 +68,9 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 				return nil, err
 			}
 			if probe.SetsSignal {
-				signals.add(probe.Offset(), process, row)
+				signals.add(probe.Offset(), probe.Semaphore, process, row)
 			} else {
-				entries.add(probe.Offset(), process, row)
+				entries.add(probe.Offset(), probe.Semaphore, process, row)
 			}
 		}
 	}
@@ -103,14 +103,16 @@ func (p *Programs) attach(links Links, file *link.Executable, pid int, s sites, 
 		attachAll, attachOne = file.UretprobeMulti, file.Uretprobe
 	}
 	if p.multi && len(s.offsets) > 0 {
-		l, err := attachAll(nil, program, &link.UprobeMultiOptions{Addresses: s.offsets, Cookies: s.cookies, PID: uint32(pid)})
+		l, err := attachAll(nil, program, &link.UprobeMultiOptions{
+			Addresses: s.offsets, RefCtrOffsets: s.semaphores, Cookies: s.cookies, PID: uint32(pid),
+		})
 		if err != nil {
 			return links, err
 		}
 		return append(links, l), nil
 	}
 	for i, offset := range s.offsets {
-		l, err := attachOne("gtrace", program, &link.UprobeOptions{Address: offset, Cookie: s.cookies[i], PID: pid})
+		l, err := attachOne("gtrace", program, &link.UprobeOptions{Address: offset, RefCtrOffset: s.semaphores[i], Cookie: s.cookies[i], PID: pid})
 		if err != nil {
 			return links, err
 		}

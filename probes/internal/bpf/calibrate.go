@@ -49,10 +49,10 @@ func (p *Programs) measure() error {
 		return err
 	}
 	defer ring.Close()
-	if err = p.SetRecording(true); err == nil {
+	if err = p.SetPhase(Recording); err == nil {
 		p.costs = costs{emulated: fastestCall(emulatedTarget), stepped: fastestCall(steppedTarget)}
 	}
-	err = errors.Join(err, p.SetRecording(false))
+	err = errors.Join(err, p.SetPhase(Preparing))
 	for ring.SetDeadline(time.Now()); err == nil && ring.AvailableBytes() > 0; {
 		_, err = ring.Read()
 	}

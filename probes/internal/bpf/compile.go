@@ -48,18 +48,24 @@ func compile(r *probe.Record, stackShift int) (gtraceRow, error) {
 	}
 	c.addSteps()
 
-	c.row.Kind, c.row.Flags = uint16(r.Kind), uint8(gtraceRowFlagROW_RECORDS)
+	c.row.Kind, c.row.Flags = uint16(r.Kind), uint16(gtraceRowFlagROW_RECORDS)
 	if r.OnlyOnSuccess {
-		c.row.Flags |= uint8(gtraceRowFlagROW_ONLY_ON_SUCCESS)
+		c.row.Flags |= uint16(gtraceRowFlagROW_ONLY_ON_SUCCESS)
 	}
 	if r.Kind.Pointers().Stack {
-		c.row.Flags |= uint8(gtraceRowFlagROW_HAS_STACK)
+		c.row.Flags |= uint16(gtraceRowFlagROW_HAS_STACK)
 	}
 	if r.Unloads {
-		c.row.Flags |= uint8(gtraceRowFlagROW_UNLOADS)
+		c.row.Flags |= uint16(gtraceRowFlagROW_UNLOADS)
+	}
+	if r.BeforeStart {
+		c.row.Flags |= uint16(gtraceRowFlagROW_BEFORE_START)
+	}
+	if r.AfterEnd {
+		c.row.Flags |= uint16(gtraceRowFlagROW_AFTER_END)
 	}
 	if r.Text.Exists {
-		c.row.Flags |= uint8(gtraceRowFlagROW_HAS_TEXT)
+		c.row.Flags |= uint16(gtraceRowFlagROW_HAS_TEXT)
 		c.row.Text = uint8(c.slotOf(r.Text))
 	}
 	if r.Link.Exists {
@@ -76,20 +82,36 @@ func (c *compiler) slotOf(v probe.Value) int {
 	return -1
 }
 
-// addPointers gives a slot after the fields to each pointer that is followed and is no field. It
-// returns the number of slots in use.
+// addPointers gives a slot after the fields to each pointer that is followed and is no field. In a
+// full row, one that leads to a single value borrows that value's slot. It returns the number of slots in use.
 func (c *compiler) addPointers() int {
 	slots := int(c.row.FieldCount)
 	for i := 0; i < len(c.targets); i++ {
 		if c.targets[i].Depth < 2 {
 			continue
 		}
-		if base, _ := c.targets[i].Split(); c.slotOf(base) < 0 {
+		switch base, _ := c.targets[i].Split(); {
+		case c.slotOf(base) >= 0:
+		case slots == len(scratch.Values) && c.readersOf(base) == 1:
+			c.targets = append(c.targets, target{base, c.targets[i].slot})
+		default:
 			c.targets = append(c.targets, target{base, slots})
 			slots++
 		}
 	}
 	return slots
+}
+
+// readersOf counts the values that are reached through a pointer.
+func (c *compiler) readersOf(pointer probe.Value) (count int) {
+	for _, t := range c.targets {
+		for v := t.Value; v.Depth > pointer.Depth; {
+			if v, _ = v.Split(); v == pointer {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // source returns where in the scratch the pointer to a value in memory is, and the value's offset

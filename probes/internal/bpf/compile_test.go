@@ -72,3 +72,15 @@ func TestGuardedReadComesAfterItsGuard(t *testing.T) {
 		t.Errorf("steps %+v, error %v", row.Steps[:2], err)
 	}
 }
+
+func TestFullRowLendsAFieldsSlotOnlyToAPointerWithOneReader(t *testing.T) {
+	const last = record.Field(len(scratch.Values) - 1)
+	pointer := probe.Arg(0).At(0, 8)
+	row, err := compile(&probe.Record{Fields: probe.Fields{last: pointer.At(8, 8)}}, 0)
+	if first, second := row.Steps[0], row.Steps[1]; err != nil || first.To != uint8(last) || int(second.Base) != valuesAt+8*int(last) {
+		t.Errorf("steps %+v, error %v", row.Steps[:2], err)
+	}
+	if _, err := compile(&probe.Record{Fields: probe.Fields{0: pointer.At(800, 8), last: pointer.At(8, 8)}}, 0); err == nil {
+		t.Error("a pointer that two fields need was overwritten by one of them")
+	}
+}

@@ -44,6 +44,14 @@ type gtraceEnvelope struct {
 	FieldCount uint16
 }
 
+type gtracePhase uint32
+
+const (
+	gtracePhasePHASE_PREPARING gtracePhase = 0
+	gtracePhasePHASE_RECORDING gtracePhase = 1
+	gtracePhasePHASE_FINISHING gtracePhase = 2
+)
+
 type gtraceProcess struct {
 	_            structs.HostLayout
 	Pid          uint32
@@ -95,12 +103,12 @@ type gtraceRow struct {
 	Kind       uint16
 	Call       uint16
 	List       uint16
-	Flags      uint8
+	Flags      uint16
 	FieldCount uint8
 	StepCount  uint8
 	Text       uint8
 	Link       uint8
-	_          [5]byte
+	_          [4]byte
 	Steps      [24]struct {
 		_            structs.HostLayout
 		Mask         uint64
@@ -125,6 +133,8 @@ const (
 	gtraceRowFlagROW_STEPPED         gtraceRowFlag = 32
 	gtraceRowFlagROW_UNLOADS         gtraceRowFlag = 64
 	gtraceRowFlagROW_HAS_STACK       gtraceRowFlag = 128
+	gtraceRowFlagROW_BEFORE_START    gtraceRowFlag = 256
+	gtraceRowFlagROW_AFTER_END       gtraceRowFlag = 512
 )
 
 type gtraceScratch struct {
@@ -184,10 +194,10 @@ const (
 	gtraceProgOnExec          = "on_exec"
 	gtraceProgOnReturn        = "on_return"
 	gtraceProgOnSignal        = "on_signal"
+	gtraceVarCurrentPhase     = "current_phase"
 	gtraceVarNamespaceAddress = "namespace_address"
 	gtraceVarNamespaceLevel   = "namespace_level"
 	gtraceVarQueuesSeen       = "queues_seen"
-	gtraceVarRecording        = "recording"
 	gtraceVarRowFlagType      = "row_flag_type"
 )
 
@@ -258,10 +268,10 @@ type gtraceMapSpecs struct {
 //
 // It can be passed ebpf.CollectionSpec.Assign.
 type gtraceVariableSpecs struct {
+	CurrentPhase     *ebpf.VariableSpec `ebpf:"current_phase"`
 	NamespaceAddress *ebpf.VariableSpec `ebpf:"namespace_address"`
 	NamespaceLevel   *ebpf.VariableSpec `ebpf:"namespace_level"`
 	QueuesSeen       *ebpf.VariableSpec `ebpf:"queues_seen"`
-	Recording        *ebpf.VariableSpec `ebpf:"recording"`
 	RowFlagType      *ebpf.VariableSpec `ebpf:"row_flag_type"`
 }
 
@@ -312,10 +322,10 @@ func (m *gtraceMaps) Close() error {
 //
 // It can be passed to loadGtraceObjects or ebpf.CollectionSpec.LoadAndAssign.
 type gtraceVariables struct {
+	CurrentPhase     *ebpf.Variable `ebpf:"current_phase"`
 	NamespaceAddress *ebpf.Variable `ebpf:"namespace_address"`
 	NamespaceLevel   *ebpf.Variable `ebpf:"namespace_level"`
 	QueuesSeen       *ebpf.Variable `ebpf:"queues_seen"`
-	Recording        *ebpf.Variable `ebpf:"recording"`
 	RowFlagType      *ebpf.Variable `ebpf:"row_flag_type"`
 }
 

@@ -126,14 +126,18 @@ func (p *Programs) WatchExec() (err error) {
 	return nil
 }
 
-// SetRecording turns all probes on or off at once.
-func (p *Programs) SetRecording(on bool) error {
-	value := uint32(0)
-	if on {
-		value = 1
-	}
-	return p.objects.Recording.Set(value)
-}
+// A Phase says which hits are recorded.
+type Phase gtracePhase
+
+// Before and after Recording, only the records that ask for it are sent.
+const (
+	Preparing = Phase(gtracePhasePHASE_PREPARING)
+	Recording = Phase(gtracePhasePHASE_RECORDING)
+	Finishing = Phase(gtracePhasePHASE_FINISHING)
+)
+
+// SetPhase switches all probes at once.
+func (p *Programs) SetPhase(phase Phase) error { return p.objects.CurrentPhase.Set(phase) }
 
 // Close unloads the programs once their probes are closed too.
 func (p *Programs) Close() {

@@ -54,10 +54,10 @@ func (t *rowTable) entryRow(p library.Probe) (uint32, error) {
 		return 0, err
 	}
 	if p.Return != nil {
-		row.Flags |= uint8(gtraceRowFlagROW_AWAITS_RETURN)
+		row.Flags |= uint16(gtraceRowFlagROW_AWAITS_RETURN)
 	}
 	if p.Site.Stepped {
-		row.Flags |= uint8(gtraceRowFlagROW_STEPPED)
+		row.Flags |= uint16(gtraceRowFlagROW_STEPPED)
 	}
 	return t.number(row)
 }
@@ -91,7 +91,7 @@ func (t *rowTable) compile(p library.Probe, r *probe.Record) (gtraceRow, error) 
 	}
 	number, err := t.number(node)
 	row.List = uint16(number)
-	row.Flags |= uint8(gtraceRowFlagROW_HAS_LIST)
+	row.Flags |= uint16(gtraceRowFlagROW_HAS_LIST)
 	return row, err
 }
 

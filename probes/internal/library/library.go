@@ -16,10 +16,11 @@ import (
 // A Library is one table's functions in one file.
 type Library struct {
 	Table *probe.Table
-	// Detail, Notes and MayForward are those of the probe.Build.
+	// Detail, Notes, MayForward and Variables are those of the probe.Build.
 	Detail     string
 	Notes      []record.NoteInfo
 	MayForward bool
+	Variables  map[string]uint64
 	Probes     []Probe
 }
 
@@ -106,7 +107,7 @@ func place(file *elffile.File, functions elffile.Functions, table *probe.Table) 
 	if table.Inspect != nil {
 		build = table.Inspect(file, functions)
 	}
-	library := &Library{Table: table, Detail: build.Detail, Notes: build.Notes, MayForward: build.MayForward}
+	library := &Library{Table: table, Detail: build.Detail, Notes: build.Notes, MayForward: build.MayForward, Variables: build.Variables}
 	// Names that share an address are one function, and a call to it counts once.
 	placed := map[uint64]bool{}
 	for _, call := range build.Calls {

@@ -3,6 +3,7 @@ package library
 import (
 	"slices"
 
+	"github.com/gtrace/gtrace/probes/internal/agent"
 	"github.com/gtrace/gtrace/probes/internal/attention"
 	"github.com/gtrace/gtrace/probes/internal/blas"
 	"github.com/gtrace/gtrace/probes/internal/cuda"
@@ -16,7 +17,7 @@ import (
 
 // Tables lists every library that gtrace traces.
 var Tables = append([]*probe.Table{
-	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table,
+	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table, &agent.Table,
 	&rocr.Runtime, &rocr.HIP, &nccl.RCCL, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
 }, secondary...)
 

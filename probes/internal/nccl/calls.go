@@ -160,6 +160,9 @@ func (l planLayout) innerCalls() []probe.Call {
 	for i := range min(l.sequence.Size/8, record.SequencedFunctions) {
 		planned.Fields[record.PlanSequence+record.Field(i)] = c.At(l.sequence.Offset+8*i, 8)
 	}
+	if l.groupEvent.Size != 0 {
+		planned.Fields[record.PlanEventSlot] = plan.Plus(l.groupEvent.Offset)
+	}
 	if planned.Link.Exists {
 		planned.Node = &probe.Record{Kind: record.Task, Link: task.Member(l.task.next), Fields: probe.Fields{
 			record.TaskNext:      task.Member(l.task.next),

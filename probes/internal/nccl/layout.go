@@ -15,7 +15,7 @@ type planLayout struct {
 	// In ncclComm, and in what it points to.
 	sequence, graphs, opCount, shared, sharedOpCount, proxy, proxyThread probe.Member
 	// In ncclKernelPlan.
-	comm, kernel, captured, deferred, usesProxy, ops, tasks, peerTasks, broadcastTasks probe.Member
+	comm, kernel, captured, deferred, usesProxy, ops, tasks, peerTasks, broadcastTasks, groupEvent probe.Member
 	// In ncclTaskColl.
 	task struct{ next, function, send, receive, count, dtype, algorithm, protocol, channels probe.Member }
 	// In ncclProxyArgs.
@@ -57,6 +57,7 @@ func readDWARF(file *elffile.File) (c commLayout, p planLayout, err error) {
 			tasks:          member("ncclKernelPlan.collTaskQueue.head", 8),
 			peerTasks:      member("ncclKernelPlan.p2pTaskQueue.head", 8),
 			broadcastTasks: member("ncclKernelPlan.bcastTaskQueue.head", 8),
+			groupEvent:     member("ncclKernelPlan.groupEventHandle", 8),
 			proxyOp:        member("ncclProxyArgs.opCount", 8),
 		}
 		p.task.next = member("ncclTaskColl.next", 8)

@@ -19,6 +19,9 @@ type Table struct {
 	AlsoNeeds []string
 	// AddressFlag marks the addresses in a file that has the library, where the decoder must know them.
 	AddressFlag uint64
+	// OnlyTimes marks a library that gives the times of work that others count. It is no reason to trace
+	// a process, and no call is missed while it has no probes.
+	OnlyTimes bool
 }
 
 // A Build is a Table as it applies to one file.
@@ -31,6 +34,8 @@ type Build struct {
 	// MayForward marks what may be a shim with the library's function names. It is probed only if
 	// the process has no better match, since each call would otherwise count twice.
 	MayForward bool
+	// Variables holds the file's addresses of those that are read in the live process.
+	Variables map[string]uint64
 }
 
 // A Call is one function and the records that it gives.
@@ -54,6 +59,8 @@ type Call struct {
 	// GivesClock marks a call that is worth its cost only where the driver cannot be asked for the
 	// GPU's clock.
 	GivesClock bool
+	// Semaphore is the offset in the file of a USDT semaphore, which the kernel raises while the probe is in.
+	Semaphore uint64
 	// Via puts the probe on the function that this one leads to, in whichever file that is.
 	Via *Indirection
 }
@@ -84,6 +91,8 @@ type Record struct {
 	OnlyOnSuccess bool
 	// Unloads marks the Entry of a call that frees GPU code.
 	Unloads bool
+	// BeforeStart and AfterEnd have it sent also while the trace is being prepared, and finished.
+	BeforeStart, AfterEnd bool
 	// Link is one of Fields, and points to the first node of a list, or in a node to the next.
 	Link Value
 	// Node is the record sent for each node of that list. Its Arg(0) points to the node.

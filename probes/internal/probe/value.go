@@ -86,6 +86,12 @@ func (v Value) At(offset, size int) Value {
 	return v
 }
 
+// Plus returns the address at an offset from where v points. It costs no read, and no hop may follow.
+func (v Value) Plus(offset int) Value {
+	v.Constant += uint32(offset)
+	return v
+}
+
 // If makes the hops from a register depend on another field of the record not being 0. It spares
 // the job reads that would say nothing.
 func (v Value) If(field record.Field) Value {

@@ -112,6 +112,16 @@ func MainThreadEnded(pid int) bool {
 	return err == nil && stat.State == "Z" && stat.NumThreads > 1
 }
 
+// Stopped reports whether a signal has stopped a process.
+func Stopped(pid int) bool {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, err := process.Stat()
+	return err == nil && stat.State == "T"
+}
+
 // ForkedWithoutExec reports whether a process still runs the program of the one that forked it.
 func ForkedWithoutExec(pid int) bool {
 	const forkNoExec = 0x40 // PF_FORKNOEXEC

@@ -28,6 +28,18 @@ type Group struct {
 	Probes []library.Probe
 }
 
+// Split returns the probes without a semaphore, and those with one.
+func (g Group) Split() (plain, waking []library.Probe) {
+	for _, p := range g.Probes {
+		if p.Semaphore == 0 {
+			plain = append(plain, p)
+		} else {
+			waking = append(waking, p)
+		}
+	}
+	return plain, waking
+}
+
 // Probes returns those of all groups.
 func (p *Placement) Probes() (all []library.Probe) {
 	for _, group := range p.Groups {

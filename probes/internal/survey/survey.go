@@ -41,6 +41,10 @@ func Targets(addresses *space.Space) (targets []Target, notes []record.NoteInfo,
 			targets = append(targets, Target{module, l})
 		}
 	}
+	// The agent is preloaded into every shell of a job.
+	if !slices.ContainsFunc(targets, func(t Target) bool { return !t.Library.Table.OnlyTimes }) {
+		return nil, notes, release
+	}
 	all := slices.Clone(targets)
 	return slices.DeleteFunc(targets, func(t Target) bool {
 		return t.Library.MayForward && slices.ContainsFunc(all, func(other Target) bool {

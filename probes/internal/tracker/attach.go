@@ -10,18 +10,24 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/gtrace/gtrace/probes/internal/agent"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
+	"github.com/gtrace/gtrace/probes/internal/space"
 	"github.com/gtrace/gtrace/probes/internal/survey"
 )
 
 // An attachment is the probes of one library in one image.
 type attachment struct {
 	links bpf.Links
+	// wakers hold a semaphore up. They go in last and come out first, so that all that it sets off is seen.
+	wakers bpf.Links
+	// agent is set if the library is gtrace's own.
+	agent *agent.Live
 	// awaited have had no place since the time began, and still had none at checked.
 	awaited        []survey.Awaited
 	began, checked int64
@@ -32,11 +38,16 @@ type attachment struct {
 	missedCalls bool
 }
 
+func (a *attachment) close() {
+	a.wakers.Close()
+	a.links.Close()
+}
+
 func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	image := m.image
 	for l, a := range image.attached {
 		if !slices.ContainsFunc(targets, func(target survey.Target) bool { return target.Library == l }) {
-			t.closing.Go(a.links.Close)
+			t.closing.Go(a.close)
 			delete(image.attached, l)
 		}
 	}
@@ -47,7 +58,7 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 		case !known && target.Library.IsSecondary() && !t.programs.HasCalled(image.Process) && proc.ForkedWithoutExec(m.pid):
 			image.attached[target.Library] = &attachment{deferred: true, began: kernel.Now(), checked: kernel.Now()}
 		case !known || a.deferred && t.programs.HasCalled(image.Process):
-			a = &attachment{began: kernel.Now()}
+			a = &attachment{began: kernel.Now(), agent: target.Agent(image.space)}
 			image.attached[target.Library] = a
 			group.Go(func() error { return t.attachPlaced(m, a, t.place(image, target)) })
 		case len(a.awaited) > 0:
@@ -75,7 +86,7 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 func (t *Tracker) reportGap(m *member, targets []survey.Target) {
 	var names []string
 	for _, target := range targets {
-		if a := m.image.attached[target.Library]; a.missedCalls {
+		if a := m.image.attached[target.Library]; a.missedCalls && !target.Library.Table.OnlyTimes {
 			a.missedCalls, names = false, append(names, target.Library.Table.Name)
 		}
 	}
@@ -105,12 +116,26 @@ func (t *Tracker) attachPlaced(m *member, a *attachment, placement *survey.Place
 	t.recorder.Note(m.image.Handle, placement.Notes...)
 	a.missedCalls = slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames })
 	for _, group := range placement.Groups {
-		links, err := t.programs.Attach(m.image.Process, group.Module.OS, group.Probes)
-		if err != nil {
-			return fmt.Errorf("%s: %w", group.Module.Mapping.Path, err)
+		plain, waking := group.Split()
+		if err := t.link(&a.links, m.image, group.Module, plain); err != nil {
+			return err
 		}
-		a.links = append(a.links, links...)
+		if err := t.link(&a.wakers, m.image, group.Module, waking); err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (t *Tracker) link(to *bpf.Links, image *image, module space.Module, probes []library.Probe) error {
+	if len(probes) == 0 {
+		return nil
+	}
+	links, err := t.programs.Attach(image.Process, module.OS, probes)
+	if err != nil {
+		return fmt.Errorf("%s: %w", module.Mapping.Path, err)
+	}
+	*to = append(*to, links...)
 	return nil
 }
 

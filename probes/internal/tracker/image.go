@@ -156,7 +156,7 @@ func (t *Tracker) retire(m *member) {
 	}
 	t.recorder.Post(record.Detach, m.image.Handle, fields, nil)
 	for _, a := range m.image.attached {
-		t.closing.Go(a.links.Close)
+		t.closing.Go(a.close)
 	}
 	if m.image.live {
 		t.traced.Add(-1)

@@ -19,6 +19,16 @@ var (
 		Message: "on this kernel a process's probes end with its main thread",
 		Cure:    "use Linux 6.10 or later",
 	}
+	agentNotAwake = record.NoteInfo{
+		Code:    "agent_not_awake",
+		Message: "the agent had not woken when the trace began, so the first work may have no GPU times",
+		Cure:    "let the job continue if it is stopped, and trace it again",
+	}
+	agentNotFlushed = record.NoteInfo{
+		Code:    "agent_not_flushed",
+		Message: "the agent did not answer when the trace ended, so the last work may have no GPU times",
+		Cure:    "end the trace while the job is running",
+	}
 )
 
 func notYetProbed(library string) record.NoteInfo {

@@ -231,9 +231,10 @@ func (t *Tracker) follow(m *member) {
 	}
 }
 
-// Detach ends the trace of every process, and begins to take the probes out. It must not be called
-// while Run is running.
+// Detach lets the agents send their last, ends the trace of every process, and begins to take the
+// probes out. It must not be called while Run is running.
 func (t *Tracker) Detach() {
+	t.eachAgent(t.dismissAgent)
 	for _, m := range t.members {
 		t.retire(m)
 	}
