@@ -48,7 +48,7 @@ generate:
 	go generate ./...
 
 check-generated: generate
-	git diff --exit-code --stat -- '*_bpfel.go' '*_bpfel.o'
+	git diff --exit-code --stat -- '*_bpfel.go' '*_bpfel.o' 'internal/agentlib/*.so'
 
 clean:
 	rm -rf $(BINARY) demo

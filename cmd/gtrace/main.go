@@ -40,7 +40,7 @@ func run() int {
 	}
 	a := &app{Console: console.New(os.Stderr)}
 	root := a.traceCommand()
-	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.checkCommand())
+	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.checkCommand(), a.agentCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = buildVersion(), true, true
 	root.SetVersionTemplate("gtrace {{.Version}}\n")
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })

@@ -17,6 +17,7 @@ type traceRequest struct {
 	duration duration
 	buffer   size
 	stacks   stacks
+	inject   bool
 	outputs  []output.Spec
 }
 
@@ -44,7 +45,7 @@ func (a *app) traceCommand() *cobra.Command {
 			if err := request.checkTarget(); err != nil {
 				return err
 			}
-			if request.outputs, err = parseOutputs(withDefaults(outputs), nil); err != nil {
+			if request.outputs, err = parseOutputs(command, withDefaults(outputs), nil); err != nil {
 				return err
 			}
 			return a.trace(request)
@@ -57,6 +58,8 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.VarP(&request.duration, "duration", "d", "stop after this long; a bare number is seconds")
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable (default: a capture, a trace and a profile here)")
 	flags.Var(&request.stacks, "stacks", "python: record stacks, garbage collections and DataLoader waits; none: skip them (default python)")
+	flags.BoolVar(&request.inject, "inject", false,
+		"put the agent into the job, for times from an NVIDIA GPU's own clock; a running job is briefly held with ptrace")
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	a.addSysfsFlag(command)
 	noCompletions(command, "pid", "duration", "buffer")

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/agentlib"
 	"github.com/gtrace/gtrace/internal/console"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/input"
@@ -44,6 +45,14 @@ func (a *app) trace(request traceRequest) (err error) {
 		}
 		options.PIDs = []int{os.Getpid()}
 	}
+	if t.inject && job != nil {
+		path, err := agentlib.InstallForEveryone()
+		if err != nil {
+			return err
+		}
+		job.Env = append(job.Environ(), t.agentVariables(path)...)
+	}
+	options.Inject = t.inject && job == nil
 	if err := t.openOutputs(); err != nil {
 		return err
 	}
