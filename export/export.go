@@ -7,6 +7,7 @@ import (
 
 	"github.com/gtrace/gtrace/decode"
 	"github.com/gtrace/gtrace/export/internal/csv"
+	"github.com/gtrace/gtrace/export/internal/inspector"
 	"github.com/gtrace/gtrace/export/internal/jsonl"
 	"github.com/gtrace/gtrace/export/internal/perfetto"
 	"github.com/gtrace/gtrace/export/internal/pprof"
@@ -31,8 +32,13 @@ const (
 	SVMLog Format = "svm-log"
 )
 
-// XPUTimer is the folder of timelines that NewXPUTimerWriter writes.
-const XPUTimer Format = "xpu-timer"
+// The formats that are folders.
+const (
+	// XPUTimer is the folder of timelines that NewXPUTimerWriter writes.
+	XPUTimer Format = "xpu-timer"
+	// Inspector is the folder of logs that NewInspectorWriter writes.
+	Inspector Format = "inspector"
+)
 
 // A Writer writes events in one format, in memory that does not grow with their number.
 // It is not safe for concurrent use.
@@ -61,9 +67,24 @@ func NewWriter(format Format, w io.Writer) (Writer, error) {
 		return svmlog.New(w), nil
 	case XPUTimer:
 		return nil, fmt.Errorf("%s is a folder of files: use NewXPUTimerWriter", format)
+	case Inspector:
+		return nil, fmt.Errorf("%s is a folder of files: use NewInspectorWriter", format)
 	default:
 		return nil, fmt.Errorf("unknown format %q: use %s, %s, %s, %s or %s", format, Perfetto, Pprof, JSONL, CSV, SVMLog)
 	}
+}
+
+// PerfettoOptions add to what a Perfetto trace shows.
+type PerfettoOptions struct {
+	// Channels gives each channel of a communicator a track, where NCCL timed them.
+	Channels bool
+}
+
+// NewPerfettoWriter is NewWriter for Perfetto, with options.
+func NewPerfettoWriter(w io.Writer, options PerfettoOptions) Writer {
+	writer := perfetto.New(w)
+	writer.Channels = options.Channels
+	return writer
 }
 
 // A File is one of a folder's, and is named when it is complete. It is an io.Writer with the methods
@@ -75,3 +96,12 @@ type File = xputimer.File
 //
 // The Writer also has a method Remarks() []string, which says after Close what was left out.
 func NewXPUTimerWriter(create func() (File, error)) Writer { return xputimer.New(create) }
+
+// A ReadableFile is a File that is also an io.ReaderAt.
+type ReadableFile = inspector.File
+
+// NewInspectorWriter returns a Writer of the JSON lines of NCCL's Inspector, which calls create for
+// each file and keeps at most 66 of them open. Unless Close succeeds, the caller has to abort the files.
+//
+// The Writer also has a method Remarks() []string, which says after Close what was left out.
+func NewInspectorWriter(create func() (ReadableFile, error)) Writer { return inspector.New(create) }

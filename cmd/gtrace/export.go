@@ -28,19 +28,19 @@ func (a *app) exportCommand() *cobra.Command {
 			timeHelp,
 		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
 			"  gtrace export job.gtrace -o jsonl=- | jq 'select(.kind == \"collective\")'",
-		RunE: func(_ *cobra.Command, arguments []string) error {
+		RunE: func(command *cobra.Command, arguments []string) error {
 			if outputs == nil {
 				return usagef("say what to write, as in -o trace.pftrace")
 			}
 			if err := in.find(arguments); err != nil {
 				return err
 			}
-			specs, err := parseOutputs(outputs, in.paths)
+			specs, err := parseOutputs(command, outputs, in.paths)
 			if err != nil {
 				return err
 			}
 			if slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Format == output.Capture }) {
-				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl, csv, svm-log or xpu-timer")
+				return usagef("export cannot write a capture: choose perfetto, pprof, jsonl, csv, svm-log, xpu-timer or inspector")
 			}
 			set, err := output.Open(specs)
 			if err != nil {
@@ -77,6 +77,8 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 		switch {
 		case file.WhyEmpty != "" && file.Format == export.XPUTimer:
 			a.Log.Warn().Msgf("%s got no timelines: %s", file.Path, file.WhyEmpty)
+		case file.WhyEmpty != "" && file.Format == export.Inspector:
+			a.Log.Warn().Msgf("%s got no logs: %s", file.Path, file.WhyEmpty)
 		case file.WhyEmpty != "":
 			a.Log.Warn().Msgf("%s is empty: %s", file.Path, file.WhyEmpty)
 		case file.Format == export.Perfetto:
@@ -87,6 +89,8 @@ func (a *app) listFiles(captures []string, files []output.Result) {
 			a.Log.Info().Msgf("Wrote the profile:  go tool pprof %s", file.Path)
 		case file.Format == export.XPUTimer:
 			a.Log.Info().Msgf("Wrote xpu_timer's files: xpu_timer_gen_trace_timeline --path %s", file.Path)
+		case file.Format == export.Inspector:
+			a.Log.Info().Msgf("Wrote Inspector's logs to %s", file.Path)
 		default:
 			a.Log.Info().Msgf("Wrote %s", file.Path)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/console"
 	"github.com/gtrace/gtrace/internal/input"
 	"github.com/gtrace/gtrace/internal/output"
@@ -119,10 +121,14 @@ func (a *app) addSysfsFlag(command *cobra.Command) {
 
 func addOutputFlag(command *cobra.Command, flags *[]string, usage string) {
 	command.Flags().StringArrayVarP(flags, "output", "o", nil, usage)
+	command.Flags().Bool(channelsFlag, false, "give each of NCCL's channels a track in the Perfetto trace; needs the agent")
 }
 
+const channelsFlag = "channels"
+
 // parseOutputs refuses outputs that would overwrite each other, an input, or the terminal.
-func parseOutputs(flags, inputs []string) ([]output.Spec, error) {
+func parseOutputs(command *cobra.Command, flags, inputs []string) ([]output.Spec, error) {
+	channels, _ := command.Flags().GetBool(channelsFlag) // addOutputFlag has added it
 	var specs []output.Spec
 	for _, flag := range flags {
 		spec, err := output.Parse(flag)
@@ -142,7 +148,11 @@ func parseOutputs(flags, inputs []string) ([]output.Spec, error) {
 				return nil, usagef("%s is an input, and would be lost: choose another output", spec.Path)
 			}
 		}
+		spec.Channels = channels && spec.Format == export.Perfetto
 		specs = append(specs, spec)
+	}
+	if channels && !slices.ContainsFunc(specs, func(s output.Spec) bool { return s.Channels }) {
+		return nil, usagef("--channels adds tracks to a Perfetto trace: ask for one, as in -o trace.pftrace; a capture always has the channels' times")
 	}
 	return specs, nil
 }

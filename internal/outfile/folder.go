@@ -125,6 +125,9 @@ func (f *Folder) Create() (*Member, error) {
 // Write appends to the file. After an error, every later Write and CommitAs fails.
 func (m *Member) Write(b []byte) (int, error) { return m.file.Write(b) }
 
+// ReadAt reads back what was written.
+func (m *Member) ReadAt(b []byte, offset int64) (int, error) { return m.file.ReadAt(b, offset) }
+
 // CommitAs makes the whole file appear under a name that nothing has, and closes it.
 func (m *Member) CommitAs(name string) error {
 	defer m.Abort()

@@ -2,6 +2,7 @@ package output
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -17,24 +18,46 @@ type destination interface {
 	Abort()
 }
 
-// A timelineFolder is the destination of xpu_timer's files. Its reader takes all the timelines of a
-// folder for one job's, so those of another trace must not be there.
-type timelineFolder struct {
+// A folderKind describes a format that is a folder of files.
+type folderKind struct {
+	// holds tells the format's files by their names.
+	holds func(name string) bool
+	// These are for messages.
+	file, plural, perRank, reader string
+}
+
+var inspectorLog = regexp.MustCompile(`-pid\d+\.log$`)
+
+var folderKinds = map[export.Format]folderKind{
+	export.XPUTimer: {
+		holds: func(name string) bool { return strings.HasSuffix(strings.TrimSuffix(name, ".meta"), "timeline") },
+		file:  "timeline file", plural: "timelines", perRank: "two files", reader: "xpu_timer's reader",
+	},
+	export.Inspector: {
+		holds: inspectorLog.MatchString,
+		file:  "log", plural: "logs", perRank: "a file", reader: "Inspector's scripts",
+	},
+}
+
+// A jobFolder is the destination of such a format. Its reader takes all the files of a folder for one
+// job's, so those of another trace must not be there.
+type jobFolder struct {
 	*outfile.Folder
+	kind folderKind
 	// made counts the files that are this trace's, and foreign the others at its end.
 	made, foreign int
 }
 
-func openTimelineFolder(path string) (*timelineFolder, error) {
+func openJobFolder(path string, kind folderKind) (*jobFolder, error) {
 	folder, err := outfile.OpenFolder(path)
 	if err != nil {
 		return nil, err
 	}
-	f := &timelineFolder{Folder: folder}
-	names, err := f.timelines()
+	f := &jobFolder{Folder: folder, kind: kind}
+	names, err := f.files()
 	if err == nil && len(names) > 0 {
-		err = fmt.Errorf("cannot write %s: it holds timelines already, such as %s, and xpu_timer's reader would mix them up: remove them, or choose another folder",
-			path, text.Terminal(names[0]))
+		err = fmt.Errorf("cannot write %s: it holds %s already, such as %s, and %s would mix them up: remove them, or choose another folder",
+			path, kind.plural, text.Terminal(names[0]), kind.reader)
 	}
 	if err != nil {
 		f.Close()
@@ -43,14 +66,19 @@ func openTimelineFolder(path string) (*timelineFolder, error) {
 	return f, nil
 }
 
-func (f *timelineFolder) timelines() ([]string, error) {
+func (f *jobFolder) files() ([]string, error) {
 	names, err := f.Names()
-	return slices.DeleteFunc(names, func(name string) bool {
-		return !strings.HasSuffix(strings.TrimSuffix(name, ".meta"), "timeline")
-	}), err
+	return slices.DeleteFunc(names, func(name string) bool { return !f.kind.holds(name) }), err
 }
 
-func (f *timelineFolder) create() (export.File, error) {
+func (f *jobFolder) newWriter(format export.Format) export.Writer {
+	if format == export.Inspector {
+		return export.NewInspectorWriter(f.create)
+	}
+	return export.NewXPUTimerWriter(func() (export.File, error) { return f.create() })
+}
+
+func (f *jobFolder) create() (export.ReadableFile, error) {
 	member, err := f.Create()
 	if err != nil {
 		return nil, err
@@ -68,20 +96,20 @@ func (f countedFile) CommitAs(name string) error {
 	return f.Member.CommitAs(name)
 }
 
-func (*timelineFolder) IsStream() bool { return false }
+func (*jobFolder) IsStream() bool { return false }
 
-func (f *timelineFolder) Commit() error {
+func (f *jobFolder) Commit() error {
 	defer f.Close()
-	names, err := f.timelines()
+	names, err := f.files()
 	f.foreign = len(names) - f.made
 	return err
 }
 
-func (f *timelineFolder) Abort() { f.Close() }
+func (f *jobFolder) Abort() { f.Close() }
 
-func (f *timelineFolder) Remarks() []string {
+func (f *jobFolder) Remarks() []string {
 	if f.foreign <= 0 {
 		return nil
 	}
-	return []string{"something else has put " + text.Plural(uint64(f.foreign), "timeline file") + " there meanwhile, which the reader will take for this trace's"}
+	return []string{"something else has put " + text.Plural(uint64(f.foreign), f.kind.file) + " there meanwhile, which the reader will take for this trace's"}
 }

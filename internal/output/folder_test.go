@@ -12,7 +12,7 @@ import (
 
 func openTimelines(t *testing.T, dir string, rank int) *Set {
 	t.Helper()
-	set, err := Open([]Spec{{export.XPUTimer, dir}})
+	set, err := Open([]Spec{{Format: export.XPUTimer, Path: dir}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -35,7 +35,7 @@ func TestTimelinesOfTwoTracesAreNotMixedSilently(t *testing.T) {
 	if files, err := otherRank.Commit(); err != nil || !strings.Contains(strings.Join(files[0].Remarks, ""), "2 timeline files") {
 		t.Errorf("%+v, %v", files, err)
 	}
-	if _, err := Open([]Spec{{export.XPUTimer, dir}}); err == nil || !strings.Contains(err.Error(), "00000-00001.timeline") {
+	if _, err := Open([]Spec{{Format: export.XPUTimer, Path: dir}}); err == nil || !strings.Contains(err.Error(), "00000-00001.timeline") {
 		t.Errorf("a used folder was taken: %v", err)
 	}
 }

@@ -55,16 +55,19 @@ func Open(specs []Spec) (*Set, error) {
 }
 
 func open(spec Spec) (*sink, error) {
-	if spec.Format == export.XPUTimer {
-		folder, err := openTimelineFolder(spec.Path)
+	if kind, isFolder := folderKinds[spec.Format]; isFolder {
+		folder, err := openJobFolder(spec.Path, kind)
 		if err != nil {
 			return nil, err
 		}
-		return &sink{Spec: spec, file: folder, writer: export.NewXPUTimerWriter(folder.create)}, nil
+		return &sink{Spec: spec, file: folder, writer: folder.newWriter(spec.Format)}, nil
 	}
 	file, err := outfile.Create(spec.Path)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Format == export.Perfetto {
+		return &sink{Spec: spec, file: file, writer: export.NewPerfettoWriter(file, export.PerfettoOptions{Channels: spec.Channels})}, nil
 	}
 	writer, err := export.NewWriter(spec.Format, file)
 	if err != nil {
@@ -145,6 +148,9 @@ func (set *Set) Commit() (files []Result, failure error) {
 }
 
 func (set *Set) whyEmpty(s *sink) string {
+	if w, ok := s.writer.(interface{ WhyEmpty() string }); ok {
+		return w.WhyEmpty()
+	}
 	switch w, ok := s.writer.(interface{ Empty() bool }); {
 	case !ok || !w.Empty():
 		return ""

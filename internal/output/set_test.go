@@ -23,7 +23,7 @@ func TestAnEmptyOutputSaysWhy(t *testing.T) {
 		{export.Pprof, eviction, "GPU calls"},
 		{export.Pprof, kernel, ""},
 	} {
-		set, err := Open([]Spec{{c.format, filepath.Join(t.TempDir(), "out")}})
+		set, err := Open([]Spec{{Format: c.format, Path: filepath.Join(t.TempDir(), "out")}})
 		if err != nil {
 			t.Fatal(err)
 		}

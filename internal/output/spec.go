@@ -27,12 +27,15 @@ var formats = []struct {
 	{export.CSV, []string{".csv"}, false},
 	{export.SVMLog, nil, false},
 	{export.XPUTimer, nil, false},
+	{export.Inspector, nil, false},
 }
 
 // A Spec is one output.
 type Spec struct {
 	Format export.Format
 	Path   string
+	// Channels asks a Perfetto trace for a track for each of NCCL's channels.
+	Channels bool
 }
 
 // Parse reads [FORMAT=]PATH.
@@ -56,8 +59,8 @@ func Parse(flag string) (Spec, error) {
 }
 
 func newSpec(format export.Format, path string) (Spec, error) {
-	if format == export.XPUTimer && (path == "" || Spec{Path: path}.IsStdout()) {
-		return Spec{}, fmt.Errorf("%s writes two files for each rank: name a folder, as in %[1]s=timelines", format)
+	if kind, isFolder := folderKinds[format]; isFolder && (path == "" || Spec{Path: path}.IsStdout()) {
+		return Spec{}, fmt.Errorf("%s writes %s for each rank: name a folder, as in %[1]s=%[3]s", format, kind.perRank, kind.plural)
 	}
 	if path == "" {
 		return Spec{}, fmt.Errorf("%s= names no file: add a path, or - for standard output", format)
@@ -69,7 +72,7 @@ func newSpec(format export.Format, path string) (Spec, error) {
 		}
 		path = strings.ReplaceAll(path, "%h", host)
 	}
-	return Spec{format, path}, nil
+	return Spec{Format: format, Path: path}, nil
 }
 
 // FormatList names the formats and their usual extensions, for people.

@@ -10,13 +10,13 @@ import (
 func TestParse(t *testing.T) {
 	host, _ := os.Hostname()
 	for flag, want := range map[string]Spec{
-		"a.gtrace":          {Capture, "a.gtrace"},
-		"A.CSV":             {export.CSV, "A.CSV"},
-		"out/%h.pb.gz":      {export.Pprof, "out/" + host + ".pb.gz"},
-		"jsonl=-":           {export.JSONL, "-"},
-		"csv=a=b.pftrace":   {export.CSV, "a=b.pftrace"},
-		"./lr=0.1/a.jsonl":  {export.JSONL, "./lr=0.1/a.jsonl"},
-		"Perfetto=my trace": {export.Perfetto, "my trace"},
+		"a.gtrace":          {Format: Capture, Path: "a.gtrace"},
+		"A.CSV":             {Format: export.CSV, Path: "A.CSV"},
+		"out/%h.pb.gz":      {Format: export.Pprof, Path: "out/" + host + ".pb.gz"},
+		"jsonl=-":           {Format: export.JSONL, Path: "-"},
+		"csv=a=b.pftrace":   {Format: export.CSV, Path: "a=b.pftrace"},
+		"./lr=0.1/a.jsonl":  {Format: export.JSONL, Path: "./lr=0.1/a.jsonl"},
+		"Perfetto=my trace": {Format: export.Perfetto, Path: "my trace"},
 	} {
 		if got, err := Parse(flag); err != nil || got != want {
 			t.Errorf("%q: %+v, %v", flag, got, err)

@@ -52,7 +52,7 @@ func (o *object) member(k event.Key) []byte {
 func (o *object) Int(k event.Key, v int64)     { o.text = strconv.AppendInt(o.member(k), v, 10) }
 func (o *object) Uint(k event.Key, v uint64)   { o.text = strconv.AppendUint(o.member(k), v, 10) }
 func (o *object) Bool(k event.Key, v bool)     { o.text = strconv.AppendBool(o.member(k), v) }
-func (o *object) String(k event.Key, v string) { o.text = appendString(o.member(k), v) }
+func (o *object) String(k event.Key, v string) { o.text = AppendString(o.member(k), v) }
 
 func (o *object) Float(k event.Key, v float64) {
 	o.text = strconv.AppendFloat(o.member(k), v, 'g', -1, 64)
@@ -80,7 +80,7 @@ func (o *object) Strings(k event.Key, v []string) {
 		if i > 0 {
 			b = append(b, ',')
 		}
-		b = appendString(b, s)
+		b = AppendString(b, s)
 	}
 	b = append(b, ']')
 	o.text = b

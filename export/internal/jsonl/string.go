@@ -15,9 +15,9 @@ var plain = func() (table [256]bool) {
 	return table
 }()
 
-// appendString appends s as a JSON string. JSON cannot hold a byte that is not UTF-8, and U+FFFD
+// AppendString appends s as a JSON string. JSON cannot hold a byte that is not UTF-8, and U+FFFD
 // would make different names equal, so such a byte becomes the text \xNN.
-func appendString(dst []byte, s string) []byte {
+func AppendString(dst []byte, s string) []byte {
 	dst = append(dst, '"')
 	copied := 0
 	for i := 0; i < len(s); {

@@ -25,9 +25,9 @@ type batch struct {
 	firstLaunch int64
 	flow        uint64
 
-	kernels, copies, graphs uint64
-	names                   []nameCount
-	nameIndex               map[string]int
+	kernels, copies, memsets, graphs uint64
+	names                            []nameCount
+	nameIndex                        map[string]int
 }
 
 type nameCount struct {
@@ -37,13 +37,18 @@ type nameCount struct {
 
 func (b *batch) empty() bool { return len(b.names) == 0 }
 
+// isBareReplays reports whether the batch has only replays of graphs, and no bound.
+func (b *batch) isBareReplays() bool {
+	return b.timing == event.Untimed && b.graphs > 0 && b.kernels+b.copies+b.memsets == 0
+}
+
 // admits tells whether work with this span leaves the batch open. Work that was timed on its own
-// may be a part of the batch, and then does.
+// may lie amid the batch, and then does.
 func (b *batch) admits(s *event.Span) bool {
 	if b.timing == event.Untimed || s.Timing == event.Untimed {
 		return b.timing == s.Timing
 	}
-	return s.Batch != 0 && s.Batch == b.id
+	return s.Timing == event.Device || s.Batch != 0 && s.Batch == b.id
 }
 
 func (b *batch) begin(e *event.Event) {
@@ -68,6 +73,8 @@ func (b *batch) add(e *event.Event) {
 	switch e.Kind {
 	case event.KindCopy:
 		b.copies++
+	case event.KindMemset:
+		b.memsets++
 	case event.KindGraph:
 		b.graphs++
 	default:
@@ -93,7 +100,12 @@ func (b *batch) appendLabel(label []byte) []byte {
 	for _, part := range [...]struct {
 		count     uint64
 		one, many string
-	}{{b.kernels, " kernel", " kernels"}, {b.copies, " copy", " copies"}, {b.graphs, " graph", " graphs"}} {
+	}{
+		{b.kernels, " kernel", " kernels"},
+		{b.copies, " copy", " copies"},
+		{b.memsets, " memset", " memsets"},
+		{b.graphs, " graph", " graphs"},
+	} {
 		if part.count == 0 {
 			continue
 		}
@@ -114,7 +126,7 @@ func (b *batch) appendLabel(label []byte) []byte {
 
 // appendArgs uses up the counts of the names.
 func (b *batch) appendArgs(a *args) {
-	a.Uint(event.KeyCount, b.kernels+b.copies+b.graphs)
+	a.Uint(event.KeyCount, b.kernels+b.copies+b.memsets+b.graphs)
 	if b.timing != event.Untimed {
 		a.String(event.KeyTiming, b.timing.String())
 	}

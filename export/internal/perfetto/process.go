@@ -21,6 +21,10 @@ type process struct {
 	coverage flatRow
 	// hasQueues is set once a packet has shown that the process uses an AMD GPU.
 	hasQueues bool
+	// latestReplay is the Time of the latest replay whose nodes were seen, and replayStream is the
+	// stream of the latest that may still be followed by its nodes.
+	latestReplay int64
+	replayStream *stream
 }
 
 // process returns the state of p. All events that concern no one process share one.

@@ -41,6 +41,7 @@ const (
 	eventTrack        = 11
 	eventName         = 23
 	eventCounterValue = 30
+	eventCounterFloat = 44
 	eventFlow         = 47
 	eventFlowEnd      = 48
 

@@ -12,7 +12,7 @@ type streamKey struct {
 	gpu, stream string
 }
 
-// A stream is the row for the kernels, copies and graph replays of one stream.
+// A stream is the row for the kernels, copies, memsets and graph replays of one stream.
 type stream struct {
 	streamKey
 	owner *process
@@ -21,8 +21,16 @@ type stream struct {
 	pending batch
 }
 
-// drawStreamWork draws a kernel, a copy or a graph replay on both the host and the GPU.
+// drawStreamWork draws a kernel, a copy, a memset or a graph replay on both the host and the GPU.
 func (w *Writer) drawStreamWork(p *process, e *event.Event) {
+	if e.Replayed {
+		p.sawNode(e)
+	}
+	if isBareReplay(e) && e.Time <= p.latestReplay {
+		w.enc.args.set(e, &shownByTrack)
+		w.drawCall(p, e, replayFlow(p, e))
+		return
+	}
 	key := streamKey{p.uuid, e.GPU, e.Stream}
 	s, isNew := w.streams.get(key)
 	if isNew {
@@ -46,18 +54,41 @@ func (w *Writer) drawStreamWork(p *process, e *event.Event) {
 			s.pending.firstLaunch, s.pending.flow = e.Time, flow
 		}
 		s.pending.add(e)
-		w.drawCall(p, e, flow)
+		if isBareReplay(e) {
+			p.replayStream, flow = s, replayFlow(p, e)
+		}
+		if hasOwnCall(e) {
+			w.drawCall(p, e, flow)
+		}
 		return
 	}
 
-	flow := w.newLaunchFlow(e)
-	w.drawCall(p, e, flow)
-	span := slice{start: e.Span.Start, end: e.Span.End(), kind: e.Kind, name: nameOf(e), flowEnd: flow}
+	span := slice{start: e.Span.Start, end: e.Span.End(), kind: e.Kind, name: nameOf(e)}
+	if hasOwnCall(e) {
+		span.flowEnd = w.newLaunchFlow(e)
+		w.drawCall(p, e, span.flowEnd)
+	} else if e.Replayed {
+		span.flow = replayFlow(p, e)
+	}
 	if e.Span.Timing == event.Observed {
 		span.mark = markObserved
 	}
 	p.slices++
 	s.row.draw(w.enc, &span)
+}
+
+// isBareReplay reports whether e is a replay without a span. Its nodes may come before or after it.
+func isBareReplay(e *event.Event) bool {
+	return e.Kind == event.KindGraph && e.Span.Timing == event.Untimed
+}
+
+// sawNode takes back the claim that the node's replay was not seen to end.
+func (p *process) sawNode(e *event.Event) {
+	p.latestReplay = max(p.latestReplay, e.Time)
+	if s := p.replayStream; s != nil && s.pending.isBareReplays() && s.pending.end <= e.Time {
+		s.pending.reset()
+		p.replayStream = nil
+	}
 }
 
 // drawPending overwrites the encoder's arguments.
@@ -66,8 +97,8 @@ func (w *Writer) drawPending(s *stream) {
 	if b.empty() {
 		return
 	}
-	if s.owner.hasQueues && b.timing == event.Untimed && b.kernels+b.copies == 0 {
-		// The kernels of a replay are on their queues, each with its own span.
+	if b.isBareReplays() && (s.owner.hasQueues || b.end <= s.owner.latestReplay) {
+		// The kernels of a replay are on their queues or streams, each with its own span.
 		b.reset()
 		return
 	}

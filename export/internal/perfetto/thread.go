@@ -26,6 +26,11 @@ func (w *Writer) drawCall(p *process, e *event.Event, flow uint64) {
 	})
 }
 
+// hasOwnCall is false for a part of a replay, and for work that only the GPU's records tell of.
+func hasOwnCall(e *event.Event) bool {
+	return !e.Replayed && (e.TID != 0 || e.Span.Timing != event.Device)
+}
+
 // drawHostOnly draws a call that has nothing to show on the GPU.
 func (w *Writer) drawHostOnly(p *process, e *event.Event) {
 	w.enc.args.set(e, &shownByTrack)

@@ -24,13 +24,17 @@ var errClosed = errors.New("write Perfetto trace: already closed")
 
 // A Writer writes one trace. It is not safe for concurrent use.
 type Writer struct {
-	enc    *encoder
-	closed bool
+	// Channels asks for a row for each of a communicator's channels. It is set before the first Write.
+	Channels bool
+
+	enc                  *encoder
+	closed, drewChannels bool
 
 	processes  table[event.ProcessID, process]
 	threads    table[threadKey, nestedRow]
 	streams    table[streamKey, stream]
-	comms      table[commKey, flatRow]
+	comms      table[commKey, communicator]
+	channels   table[channelKey, flatRow]
 	counters   table[counterKey, uint64]
 	gpuRows    table[gpuRowKey, flatRow]
 	activities table[activityKey, flatRow]
@@ -52,7 +56,8 @@ func New(out io.Writer) *Writer {
 	w.processes = newTable[event.ProcessID](maxRows, w.retireProcess)
 	w.threads = newTable[threadKey, nestedRow](maxRows, nil)
 	w.streams = newTable[streamKey](maxRows, w.drawPending)
-	w.comms = newTable[commKey, flatRow](maxRows, nil)
+	w.comms = newTable[commKey](maxRows, w.retireCommunicator)
+	w.channels = newTable[channelKey, flatRow](maxRows, nil)
 	w.counters = newTable[counterKey, uint64](maxRows, nil)
 	w.gpuRows = newTable[gpuRowKey, flatRow](maxRows, nil)
 	w.activities = newTable[activityKey, flatRow](maxRows, nil)
@@ -92,6 +97,7 @@ func (w *Writer) Close() error {
 		w.start(1)
 	}
 	w.streams.retireAll()
+	w.comms.retireAll()
 	w.bursts.retireAll()
 	w.padIntoRankOrder()
 	w.processes.retireAll()
@@ -198,7 +204,7 @@ func (w *Writer) draw(e *event.Event) {
 // reachedGPU tells whether a call gave the GPU work, as far as is known.
 func reachedGPU(e *event.Event) bool {
 	switch e.Kind {
-	case event.KindCollective, event.KindKernel, event.KindCopy, event.KindGraph:
+	case event.KindCollective, event.KindKernel, event.KindCopy, event.KindMemset, event.KindGraph:
 		return e.Span.Timing != event.Untimed || !e.Captured && !e.Status.OK
 	default:
 		return false

@@ -1,0 +1,103 @@
+package inspector
+
+import (
+	"fmt"
+
+	"github.com/gtrace/gtrace/export/internal/launches"
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/gputime"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+// A tally counts where the logs differ from what Inspector would have written.
+type tally struct {
+	written, untimed, unlisted, lost             uint64
+	byKernel, shared, split, unnumbered, partial uint64
+	// inGraphs is set once a graph is known to hold a collective, and replayed once one was seen to run.
+	inGraphs, replayed bool
+	missing            gputime.Missing
+}
+
+func (t *tally) see(e *event.Event) {
+	t.missing.Add(e)
+	switch e.Kind {
+	case event.KindLost:
+		if e.Driver == nil {
+			t.lost += e.Count.Value
+		}
+	case event.KindKernel:
+		t.inGraphs = t.inGraphs || launches.IsCollectiveNode(e)
+	case event.KindCollective:
+		t.inGraphs = t.inGraphs || e.Captured
+		t.replayed = t.replayed || e.Replayed
+	}
+}
+
+func (t *tally) count(r *record) {
+	t.written++
+	if r.mechanism != byChannels {
+		t.byKernel++
+	}
+	if r.mechanism == bySharedKernel {
+		t.shared++
+	}
+	switch {
+	case r.isSplit():
+		t.split++
+		return
+	case !r.number.OK:
+		t.unnumbered++
+	}
+	if !r.isWhole() {
+		t.partial++
+	}
+}
+
+// WhyEmpty says, after Close, why there is no log. It is empty if there is one.
+func (w *Writer) WhyEmpty() string {
+	switch t := &w.tally; {
+	case t.written > 0:
+		return ""
+	case t.untimed == 0:
+		return "the trace has no collective that ran"
+	default:
+		return "a record needs a time from the GPU's own clock, and no collective has one"
+	}
+}
+
+// Remarks says, after Close, what the logs lack and where they are not to be taken at their word.
+func (w *Writer) Remarks() (remarks []string) {
+	t := &w.tally
+	add := func(count uint64, noun, format string) {
+		if count > 0 {
+			remarks = append(remarks, fmt.Sprintf(format, text.Plural(count, noun)))
+		}
+	}
+	add(t.untimed, "collective", "left out, with no GPU time: %s; "+t.cure())
+	if t.inGraphs && !t.replayed {
+		remarks = append(remarks, "collectives inside graphs are left out: NCCL times them only if the job has the agent as its plugin, "+
+			"and captures the graph while gtrace is attached")
+	}
+	add(t.byKernel, "record", "timed by the whole kernel, and so without an event trace: %s; "+
+		"for NCCL's own times, start the job with gtrace --inject -- COMMAND or the variables of gtrace agent install DIR")
+	add(t.shared, "record", "sharing one kernel's time with others, so that the bandwidth is a lower limit: %s (rec_mechanism "+bySharedKernel+")")
+	add(t.split, "record", "AlltoAll, Gather or Scatter, with null for number and bandwidth, where Inspector has a send or a receive for each peer: %s")
+	add(t.unnumbered, "record", "null in place of a sequence number, which gtrace could not read: %s")
+	add(t.partial, "record", "null in place of a size, a peer or a part of the header: %s; gtrace report on the capture says what could not be read")
+	add(t.unlisted, "collective", "left out, from processes beyond the first "+text.Count(maxLogs)+": %s; cut the trace with --ranks")
+	add(t.lost, "record", "the trace itself is incomplete: %s lost")
+	return remarks
+}
+
+func (t *tally) cure() string {
+	switch m := &t.missing; {
+	case m.NeedsAgent():
+		return gputime.AgentCure
+	case m.NeedsQueueProfiling():
+		return "start the job with GPU_FORCE_QUEUE_PROFILING=1"
+	case m.IsExplained():
+		return "gtrace report on the capture says why"
+	default:
+		return "some are normal as a trace starts and ends"
+	}
+}
