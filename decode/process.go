@@ -3,6 +3,7 @@ package decode
 import (
 	"encoding/json"
 
+	"github.com/gtrace/gtrace/decode/internal/agent"
 	"github.com/gtrace/gtrace/decode/internal/blas"
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
@@ -58,6 +59,7 @@ func newProcess(p *job.Process) *process {
 		record.OfTracepoint: tracepoint.New(p),
 		record.OfPython:     python.New(p),
 		record.OfMath:       products,
+		record.OfAgent:      agent.New(p, collectives),
 	}}
 }
 
@@ -65,8 +67,8 @@ func (p *process) hit(h job.Hit) {
 	if of := h.Kind().Library(); h.Kind() == record.Return {
 		p.Enter(h)
 	} else if l := p.library(of); l != nil {
-		if of == record.OfPython {
-			// A collection can come in the middle of any call, and says nothing of its end.
+		if of == record.OfPython || of == record.OfAgent && h.Kind() != record.AgentMemset {
+			// These can come in the middle of any call, and say nothing of its end.
 			p.LastHit = h.Time()
 		} else {
 			p.Enter(h)

@@ -11,7 +11,6 @@ type Decoder struct {
 	process  *job.Process
 	observer func(Launch)
 
-	launches    uint64
 	notedCaller bool
 	// announced holds, by thread, the runtime's word of the launch that it is about to make.
 	announced job.Table[uint32, announcement]

@@ -35,13 +35,14 @@ func (d *Decoder) stopCapturing(s *job.Stream) *job.Graph {
 
 func (d *Decoder) replay(h job.Hit) {
 	e := d.process.NewEvent(event.KindGraph, h.Function.Name, h)
+	d.process.Replays = true
 	if graph := d.graphs[h.OrZero(record.HandleExecutable)]; graph != nil {
 		e.Count = event.Some(graph.Nodes)
-	} else {
+	} else if !d.process.CUPTI {
 		d.process.Note(record.NoteInfo{
 			Code:    "graph_contents_unknown",
 			Message: "a graph was replayed whose capture was not seen, so the kernels and collectives in it are unknown",
-			Cure:    "have the probes in before the job's first step",
+			Cure:    "add --inject, or have the probes in before the job's first step",
 		})
 	}
 	d.process.Submit(d.process.Stream(h, record.HandleStream), h.On, e)

@@ -56,14 +56,13 @@ func (d *Decoder) launch(h job.Hit) {
 		caller = d.process.Address(h, record.LaunchCaller)
 	}
 	e.Name, e.NamedBy = nameKernel(stub, d.process.Address(h, record.LaunchFunction), caller)
-	d.launches++
-	e.Launch = d.launches
+	e.Launch = d.process.NewLaunch()
 	for i := range record.Field(3) {
 		e.Grid[i], e.Block[i] = uint32(h.OrZero(record.LaunchGridX+i)), uint32(h.OrZero(record.LaunchBlockX+i))
 	}
 	stream := d.process.Stream(h, record.LaunchStream)
 	d.observer(Launch{Kernel: e, Stream: stream, Thread: h.On, ByNCCL: stub.InNCCL() || caller.InNCCL()})
-	if e.NamedBy == event.ByCaller && !d.notedCaller {
+	if e.NamedBy == event.ByCaller && !d.notedCaller && !d.process.CUPTI {
 		d.notedCaller = true
 		d.process.Note(record.NoteInfo{
 			Code:    "kernel_named_by_caller",

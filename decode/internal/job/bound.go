@@ -117,9 +117,10 @@ func (p *Process) Done(marks ...Mark) {
 			if e.work != nil {
 				e.work.Span = s.span(e.work, p.job.Now)
 				e.work.Span.Batch = batch
-				p.Emit(e.work)
+				s.leave(e.work, p.job.Now)
 			}
 		}
+		s.release(0)
 	}
 }
 

@@ -1,9 +1,19 @@
 package job
 
 import (
+	"fmt"
+
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 )
+
+// BusAddress returns the PCI address for a bus id as NCCL keeps it, or "" for 0.
+func BusAddress(id uint64) string {
+	if id == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%04x:%02x:%02x.%x", id>>20, id>>12&0xff, id>>4&0xff, id&0xf)
+}
 
 // Devices holds what is known of a process's AMD GPUs. The zero Devices knows of none.
 type Devices struct {

@@ -18,8 +18,9 @@ type Job struct {
 	// host is that of the processes, which is the same for all of a capture.
 	host      string
 	processes []*Process
-	// queued counts the entries in all streams.
-	queued int
+	// queued counts the entries in all streams, and late the work that they hold back.
+	queued, late int
+	serials      uint64
 
 	ready []*Pending
 	taken int
@@ -29,13 +30,40 @@ type Job struct {
 // A Pending is an event that is not complete yet. It is reused once it has been read.
 type Pending struct {
 	event.Event
-	// Riders are the collectives that a kernel carries. They share its span.
+	// Riders are the collectives that a kernel carries. Those with no span of their own share its.
 	Riders []*Pending
 	// Progress is set for work whose progress the host may show.
 	Progress *Progress
 	// PartOf is set for a kernel that a library launched for one of its own calls.
 	PartOf *Whole
+
+	// serial tells this use from others, and is 0 once the event has been emitted.
+	serial uint64
+	// stream is set once the work has been submitted, and queued while it is among the entries.
+	stream *Stream
+	queued bool
+	late   *late
 }
+
+// A Ref refers to an event until it is emitted. The zero Ref refers to none.
+type Ref struct {
+	event  *Pending
+	serial uint64
+}
+
+// Ref returns a reference to the event.
+func (e *Pending) Ref() Ref { return Ref{e, e.serial} }
+
+// Get returns the event, or nil.
+func (r Ref) Get() *Pending {
+	if r.event == nil || r.event.serial != r.serial {
+		return nil
+	}
+	return r.event
+}
+
+// On returns the stream to which the work has been submitted, or nil.
+func (e *Pending) On() *Stream { return e.stream }
 
 // Progress holds the first and last times at which part of some work was seen to finish.
 type Progress struct{ First, Last int64 }
@@ -49,7 +77,8 @@ func (j *Job) NewEvent(kind event.Kind, name string, time int64) *Pending {
 	} else {
 		e = new(Pending)
 	}
-	e.Kind, e.Name, e.Time = kind, name, time
+	j.serials++
+	e.Kind, e.Name, e.Time, e.serial = kind, name, time, j.serials
 	return e
 }
 
@@ -62,7 +91,18 @@ func (j *Job) Emit(e *Pending) {
 	if e.Span.Timing != event.Untimed {
 		e.Span.Start += j.ToUnix
 	}
+	if e.Collective != nil && e.Collective.Timed != nil {
+		shift(e.Collective.Timed, j.ToUnix)
+	}
 	j.ready = append(j.ready, e)
+}
+
+func shift(times *event.ChannelTimes, by int64) {
+	times.Planned += by
+	for i := range times.Channels {
+		c := &times.Channels[i]
+		c.Start, c.StartSeen, c.StopSeen = c.Start+by, c.StartSeen+by, c.StopSeen+by
+	}
 }
 
 // Take returns the next event that is ready, or nil, and whether it is the last one for now. It is

@@ -22,6 +22,8 @@ type Process struct {
 
 	// Devices is filled in for a process that uses ROCm.
 	Devices Devices
+	// CUPTI says that the agent names and times all work, and Replays that a graph has been launched.
+	CUPTI, Replays bool
 
 	threads   map[uint32]*Thread
 	addresses map[uint64]*Address
@@ -32,6 +34,7 @@ type Process struct {
 	notes      []record.NoteInfo
 	memory     memory
 	batches    uint64
+	launches   uint64
 	// severalGPUs says that the default stream and the context are not the same for all calls.
 	severalGPUs bool
 }
@@ -85,6 +88,7 @@ func (h Hit) Int(f record.Field) event.Optional[int] {
 func (p *Process) NewEvent(kind event.Kind, name string, h Hit) *Pending {
 	e := p.job.NewEvent(kind, name, h.Time())
 	e.TID, e.Thread = int(h.On.ID), h.On.Name
+	h.On.current = e.Ref()
 	if pointers := h.Kind().Pointers(); pointers.Stack {
 		var caller *Address
 		if len(pointers.Code) > 0 {
@@ -107,12 +111,23 @@ func (p *Process) Emit(e *Pending) {
 		defer whole.emitIfDone()
 	}
 	for _, rider := range e.Riders {
-		rider.Span, rider.Captured = e.Span, e.Captured
+		if rider.Captured = e.Captured; rider.Span.Timing == event.Untimed {
+			rider.Span = e.Span
+		}
 	}
 	p.emitOrHold(e)
 	for _, rider := range e.Riders {
 		p.emitOrHold(rider)
 	}
+}
+
+// FromUnix returns the time of the records for a Unix time.
+func (p *Process) FromUnix(unix uint64) int64 { return int64(unix) - p.job.ToUnix }
+
+// NewLaunch returns the number for a kernel.
+func (p *Process) NewLaunch() uint64 {
+	p.launches++
+	return p.launches
 }
 
 // Note keeps something to say about the process until it ends, when its rank is known.
@@ -147,6 +162,7 @@ func (p *Process) Sweep() {
 func (p *Process) End(cost *event.Cost) {
 	for _, s := range p.allStreams {
 		s.expire(len(s.entries()))
+		s.release(len(s.late))
 	}
 	p.job.processes = slices.DeleteFunc(p.job.processes, func(other *Process) bool { return other == p })
 	p.release()

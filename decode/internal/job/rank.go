@@ -82,6 +82,7 @@ func (p *Process) JoinCommunicator(rank, size int) {
 func (p *Process) WorldSize() event.Optional[int] { return p.rank.claimedSize }
 
 func (p *Process) emitOrHold(e *Pending) {
+	e.serial = 0
 	if p.rank.released {
 		e.Process = p.rank.identity
 		p.job.Emit(e)

@@ -31,7 +31,7 @@ type streamKey struct {
 
 // A Stream holds the work that has been launched on it and is not yet known to be done.
 type Stream struct {
-	// GPU is known once NCCL has used the stream.
+	// GPU is known once NCCL has used the stream, or CUPTI has timed some of its work.
 	GPU string
 	// Graph is set while the stream's work goes into a graph.
 	Graph *Graph
@@ -43,6 +43,8 @@ type Stream struct {
 	queue []entry
 	head  int
 	start uint64
+	// late has left the queue, and is held back for its device times.
+	late []lateWork
 	// observedUntil is the end of the stream's last observed span.
 	observedUntil int64
 	// reach is how far the wait that is being worked out covers the stream.
@@ -121,6 +123,7 @@ func (p *Process) Submit(s *Stream, by *Thread, work *Pending) {
 		p.Emit(work)
 		return
 	}
+	work.stream, work.queued = s, true
 	s.push(entry{work: work, queued: p.job.Now, by: by, hits: by.hits})
 }
 
@@ -142,10 +145,11 @@ func (s *Stream) push(e entry) {
 	s.queue = append(s.queue, e)
 	job := s.process.job
 	if job.queued++; job.queued > maxQueued {
-		longest := job.longestStream()
+		longest := job.longestStream(func(s *Stream) int { return len(s.entries()) })
 		longest.expire(min(len(longest.entries()), maxQueued/64))
 		longest.process.noteExpiry()
 	}
+	job.limitLate()
 }
 
 // pop removes the first n entries, and returns them until the stream is next changed.
@@ -156,11 +160,11 @@ func (s *Stream) pop(n int) []entry {
 	return popped
 }
 
-// expire emits the first n entries without a span.
+// expire lets the first n entries go without a bound.
 func (s *Stream) expire(n int) {
 	for _, e := range s.pop(n) {
 		if e.work != nil {
-			s.process.Emit(e.work)
+			s.leave(e.work, 0)
 		}
 	}
 }
@@ -173,10 +177,10 @@ func (s *Stream) Destroy() {
 	}
 }
 
-func (j *Job) longestStream() (longest *Stream) {
+func (j *Job) longestStream(length func(*Stream) int) (longest *Stream) {
 	for _, p := range j.processes {
 		for _, s := range p.allStreams {
-			if longest == nil || len(s.entries()) > len(longest.entries()) {
+			if longest == nil || length(s) > length(longest) {
 				longest = s
 			}
 		}
@@ -193,11 +197,12 @@ func (p *Process) sweepStreams() {
 			}
 			s.expire(1)
 		}
-		if len(s.entries()) > 0 || s.Capturing() {
+		s.release(0)
+		if len(s.entries())+len(s.late) > 0 || s.Capturing() {
 			return false
 		}
 		// A stream that once had a long queue would keep its memory for good.
-		s.queue, s.head = nil, 0
+		s.queue, s.head, s.late = nil, 0, nil
 		if crowded && p.streams[s.key] == s {
 			delete(p.streams, s.key)
 		}

@@ -18,6 +18,8 @@ type Thread struct {
 	hits uint64
 	// open lists the calls that have not returned, outermost first.
 	open []openCall
+	// current is the event of its latest call.
+	current Ref
 	callers
 }
 
@@ -60,6 +62,13 @@ func (p *Process) Thread(id uint32) *Thread {
 	return t
 }
 
+// TakeCurrent returns the event of the thread's latest call once, or nil if that has none or it is gone.
+func (t *Thread) TakeCurrent() *Pending {
+	e := t.current.Get()
+	t.current = Ref{}
+	return e
+}
+
 // Now returns the time of the record that is being decoded.
 func (p *Process) Now() int64 { return p.job.Now }
 
@@ -76,6 +85,7 @@ func (p *Process) EmitWhenEnded(e *Pending, _ Outcome, _ Hit) { p.Emit(e) }
 func (p *Process) Enter(h Hit) {
 	t := h.On
 	t.hits++
+	t.current = Ref{}
 	p.LastHit = h.Time()
 	for len(t.open) > 0 {
 		top := t.open[len(t.open)-1]
@@ -132,5 +142,12 @@ func (p *Process) EndOpenCalls(outcome Outcome) {
 		for t := p.threads[id]; len(t.open) > 0; {
 			p.endCall(t, outcome, Hit{})
 		}
+	}
+}
+
+// ForgetCurrentCalls says that any thread may have made calls unseen.
+func (p *Process) ForgetCurrentCalls() {
+	for _, t := range p.threads {
+		t.current = Ref{}
 	}
 }

@@ -1,8 +1,6 @@
 package nccl
 
 import (
-	"fmt"
-
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
@@ -27,6 +25,8 @@ type communicator struct {
 	proxyThread uint64
 	// watched lists the launches for which the network thread may yet report, oldest first.
 	watched []watchedLaunch
+	// placedUntil is the end of its last kernel that its channels have timed.
+	placedUntil int64
 }
 
 // comm returns the communicator that a record describes. One that fails a check has only its handle.
@@ -59,10 +59,7 @@ func (d *Decoder) comm(h job.Hit) *communicator {
 }
 
 func (d *Decoder) addComm(view event.Communicator, bus event.Optional[uint64]) *communicator {
-	c := &communicator{Communicator: &view, bus: bus}
-	if id := bus.Value; id != 0 {
-		c.gpu = fmt.Sprintf("%04x:%02x:%02x.%x", id>>20, id>>12&0xff, id>>4&0xff, id&0xf)
-	}
+	c := &communicator{Communicator: &view, bus: bus, gpu: job.BusAddress(bus.Value)}
 	if view.Rank.OK {
 		d.process.JoinCommunicator(view.Rank.Value, view.Ranks.Value)
 	}

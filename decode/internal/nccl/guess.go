@@ -34,5 +34,5 @@ func (d *Decoder) guessPlan(l cuda.Launch) *plan {
 		return nil
 	}
 	// RCCL makes no plan for a call that MSCCL runs.
-	return &plan{comm: best.comm, issue: d.latestIssue(best.comm), oneCall: strings.Contains(l.Kernel.Name, "mscclKernel")}
+	return &plan{comm: best.comm, issue: d.latestIssue(best.comm), guessed: true, oneCall: strings.Contains(l.Kernel.Name, "mscclKernel")}
 }

@@ -10,6 +10,9 @@ import (
 
 // A Decoder decodes one process's records.
 type Decoder struct {
+	// Plugin takes what NCCL tells a profiler plugin.
+	Plugin *Plugin
+
 	process *job.Process
 	comms   job.Table[uint64, *communicator]
 	// device is that of the process's first communicator.
@@ -30,10 +33,12 @@ type Decoder struct {
 
 // New returns a Decoder.
 func New(process *job.Process) *Decoder {
-	return &Decoder{
+	d := &Decoder{
 		process: process, comms: job.Table[uint64, *communicator]{}, open: map[uint32]*group{},
 		previous: job.Table[uint32, arguments]{}, plans: map[uint32]*plan{}, innerGroups: job.Table[uint32, int]{},
 	}
+	d.Plugin = newPlugin(process, d.comms)
+	return d
 }
 
 // Decode takes one record.

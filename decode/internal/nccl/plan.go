@@ -30,6 +30,10 @@ type plan struct {
 	firstOp   event.Optional[uint64]
 	ops       uint64
 	usesProxy bool
+	// deferredSlot is its record.PlanEventSlot, if a plugin may hear of it on another thread.
+	deferredSlot uint64
+	// guessed says that NCCL's own was not seen.
+	guessed bool
 }
 
 func (d *Decoder) plan(h job.Hit) {
@@ -61,10 +65,13 @@ func (d *Decoder) plan(h job.Hit) {
 
 func (d *Decoder) readCounters(p *plan, h job.Hit) {
 	if h.OrZero(record.PlanDeferred) != 0 {
-		d.process.Note(record.NoteInfo{
-			Code:    "nccl_sequence_deferred",
-			Message: "some collectives have no sequence number and may not be matched across ranks, because NCCL counts them late while a graph exists",
-		})
+		p.deferredSlot = h.OrZero(record.PlanEventSlot)
+		if !d.Plugin.heard {
+			d.process.Note(record.NoteInfo{
+				Code:    "nccl_sequence_deferred",
+				Message: "some collectives have no sequence number and may not be matched across ranks, because NCCL counts them late while a graph exists",
+			})
+		}
 		return
 	}
 	for i := range p.sequence {
@@ -120,6 +127,7 @@ func (d *Decoder) task(h job.Hit) {
 
 // Launched links a kernel to the calls that it carries, if it is NCCL's.
 func (d *Decoder) Launched(l cuda.Launch) {
+	d.Plugin.forgetLaunch(l.Thread)
 	p := d.takePlan(l)
 	if p == nil {
 		return
@@ -140,6 +148,7 @@ func (d *Decoder) Launched(l cuda.Launch) {
 	}
 	d.match(p, calls)
 	p.watch(l.Kernel)
+	d.Plugin.launched(l, p, calls)
 }
 
 // takePlan returns the plan that a launch carries out, or nil.
