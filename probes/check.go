@@ -143,6 +143,9 @@ func checkProcess(files *space.Files, pid int, sysfs string) (entry string, trac
 		}
 		notes = append(notes, more...)
 	}
+	for _, line := range gpuTimes(addresses, targets) {
+		describe(&lines, "GPU times", line)
+	}
 	if len(targets) > 0 {
 		line, more := python.Check(addresses)
 		if notes = append(notes, more...); line != "" {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
@@ -44,6 +45,9 @@ type Options struct {
 	// Inject loads the agent, with ptrace, into each process that uses an NVIDIA GPU and has none
 	// running. One thread of the process is stopped for a moment, and the agent stays loaded.
 	Inject bool
+	// Warn, if set, is told at once why the agent could not be loaded into a process. The capture has
+	// the same as a note. It may be called from any goroutine, until Record returns.
+	Warn func(message string)
 }
 
 func (o Options) sysfs() string { return cmp.Or(o.Sysfs, "/sys") }
@@ -78,6 +82,9 @@ func Attach(options Options) (*Session, error) {
 	s.observers.AMD = rocm.NewObserver(programs, s.recorder, options.sysfs())
 	if !options.NoStacks {
 		s.observers.Python = python.NewObserver(programs, s.recorder)
+	}
+	if options.Inject {
+		s.observers.Loader = agentload.New(s.recorder, options.Warn)
 	}
 	if err := s.start(roots); err != nil {
 		s.Close()

@@ -53,6 +53,7 @@ func (a *app) trace(request traceRequest) (err error) {
 		job.Env = append(job.Environ(), t.agentVariables(path)...)
 	}
 	options.Inject = t.inject && job == nil
+	options.Warn = func(message string) { t.Log.Warn().Msg(message) }
 	if err := t.openOutputs(); err != nil {
 		return err
 	}

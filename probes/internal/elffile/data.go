@@ -4,15 +4,26 @@ import "debug/elf"
 
 // Variable returns the address of a variable that the file exports.
 func (f *File) Variable(name string) (uint64, bool) {
-	table, err := f.readSymbols(elf.SHT_DYNSYM, elf.STT_OBJECT)
+	address, ok := f.Variables(elf.SHT_DYNSYM, name)[name]
+	return address, ok
+}
+
+// Variables returns the addresses of those that one of the file's symbol tables defines.
+func (f *File) Variables(in elf.SectionType, names ...string) map[string]uint64 {
+	table, err := f.readSymbols(in, elf.STT_OBJECT)
 	if err != nil {
-		return 0, false
+		return nil
 	}
-	found := Functions{}
-	if table.find(map[string]bool{name: true}, found); len(found[name]) == 0 {
-		return 0, false
+	sought, found := map[string]bool{}, Functions{}
+	for _, name := range names {
+		sought[name] = true
 	}
-	return found[name][0].Address, true
+	table.find(sought, found)
+	addresses := map[string]uint64{}
+	for name, definitions := range found {
+		addresses[name] = definitions[0].Address
+	}
+	return addresses
 }
 
 // Data returns the start and the end of each writable segment.

@@ -16,10 +16,11 @@ import (
 // A Library is one table's functions in one file.
 type Library struct {
 	Table *probe.Table
-	// Detail, Notes, MayForward and Variables are those of the probe.Build.
+	// Detail, Notes, MayForward, Version and Variables are those of the probe.Build.
 	Detail     string
 	Notes      []record.NoteInfo
 	MayForward bool
+	Version    int
 	Variables  map[string]uint64
 	Probes     []Probe
 }
@@ -79,14 +80,14 @@ func Recognise(osFile *os.File) ([]*Library, error) {
 	}
 	var libraries []*Library
 	for _, table := range Tables {
-		if !definesAny(functions, table) {
+		if !table.ByVariables && !definesAny(functions, table) {
 			continue
 		}
 		library, err := place(file, functions, table)
 		if err != nil {
 			return nil, err
 		}
-		if len(library.Probes) > 0 {
+		if len(library.Probes)+len(library.Variables) > 0 {
 			libraries = append(libraries, library)
 		}
 	}
@@ -107,7 +108,10 @@ func place(file *elffile.File, functions elffile.Functions, table *probe.Table) 
 	if table.Inspect != nil {
 		build = table.Inspect(file, functions)
 	}
-	library := &Library{Table: table, Detail: build.Detail, Notes: build.Notes, MayForward: build.MayForward, Variables: build.Variables}
+	library := &Library{
+		Table: table, Detail: build.Detail, Notes: build.Notes, MayForward: build.MayForward,
+		Version: build.Version, Variables: build.Variables,
+	}
 	// Names that share an address are one function, and a call to it counts once.
 	placed := map[uint64]bool{}
 	for _, call := range build.Calls {

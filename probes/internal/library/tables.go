@@ -9,6 +9,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/nccl"
 	"github.com/gtrace/gtrace/probes/internal/nvtx"
+	"github.com/gtrace/gtrace/probes/internal/plugin"
 	"github.com/gtrace/gtrace/probes/internal/probe"
 	"github.com/gtrace/gtrace/probes/internal/rocprofiler"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
@@ -17,7 +18,7 @@ import (
 
 // Tables lists every library that gtrace traces.
 var Tables = append([]*probe.Table{
-	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table, &agent.Table,
+	&cuda.Driver, &cuda.Runtime, &nccl.Table, &nvtx.Table, &agent.Table, &plugin.Table,
 	&rocr.Runtime, &rocr.HIP, &nccl.RCCL, &roctx.Table, &rocprofiler.Tracer, &rocprofiler.Profiler,
 }, secondary...)
 

@@ -1,6 +1,7 @@
 package nccl
 
 import (
+	"debug/elf"
 	"errors"
 	"fmt"
 	"strings"
@@ -9,6 +10,10 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/elffile"
 	"github.com/gtrace/gtrace/probes/internal/probe"
 )
+
+// EventMask is the variable in which a profiler plugin says which events it wants. A stripped library
+// does not show it.
+const EventMask = "ncclProfilerEventMask"
 
 // A vendor holds what the user is told about NVIDIA's library or AMD's.
 type vendor struct{ name, onlyInDWARF, useUnstripped string }
@@ -24,7 +29,9 @@ func inspect(file *elffile.File, functions elffile.Functions) probe.Build {
 		return probe.Build{}
 	}
 	e := exports{file, functions}
-	return nccl.inspect(e, e.layout())
+	build := nccl.inspect(e, e.layout())
+	build.Version, build.Variables = e.version(), file.Variables(elf.SHT_SYMTAB, EventMask)
+	return build
 }
 
 func (v vendor) inspect(e exports, fromCode commLayout) probe.Build {

@@ -22,6 +22,9 @@ type Table struct {
 	// OnlyTimes marks a library that gives the times of work that others count. It is no reason to trace
 	// a process, and no call is missed while it has no probes.
 	OnlyTimes bool
+	// ByVariables marks a library whose functions have no fixed names. Inspect is shown every file, and
+	// gives Variables for one that has the library.
+	ByVariables bool
 }
 
 // A Build is a Table as it applies to one file.
@@ -34,6 +37,8 @@ type Build struct {
 	// MayForward marks what may be a shim with the library's function names. It is probed only if
 	// the process has no better match, since each call would otherwise count twice.
 	MayForward bool
+	// Version is as the library numbers itself, or 0.
+	Version int
 	// Variables holds the file's addresses of those that are read in the live process.
 	Variables map[string]uint64
 }

@@ -122,6 +122,15 @@ func Stopped(pid int) bool {
 	return err == nil && stat.State == "T"
 }
 
+// HasThread reports whether a process has a thread of this name.
+func HasThread(pid int, name string) bool {
+	threads, _ := procfs.AllThreads(pid) // one that has ended has none
+	return slices.ContainsFunc(threads, func(thread procfs.Proc) bool {
+		command, _ := thread.Comm()
+		return command == name
+	})
+}
+
 // ForkedWithoutExec reports whether a process still runs the program of the one that forked it.
 func ForkedWithoutExec(pid int) bool {
 	const forkNoExec = 0x40 // PF_FORKNOEXEC

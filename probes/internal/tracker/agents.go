@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 )
 
@@ -15,13 +16,26 @@ const (
 	agentPoll     = 2 * time.Millisecond
 )
 
+// attachLoaded waits for the agents that are being loaded, and gives them their probes.
+func (t *Tracker) attachLoaded() {
+	t.Loader.Wait()
+	for pid, m := range t.members {
+		if m.image != nil {
+			t.touch(pid, kernel.Now())
+		}
+	}
+	_ = t.examineChanged() // each failure is in the capture, as a note
+}
+
 // AwaitAgents returns once each agent whose thread runs is awake, or has a note that it is not. It
 // must come before Run.
 func (t *Tracker) AwaitAgents() {
 	t.eachAgent(func(image *image, a *attachment) {
+		first := a.agent.State()
 		awake := func() bool {
 			state := a.agent.State()
-			return state.Running == 0 || state.Awake != 0
+			// One that was awake already may be going to sleep after an earlier trace, which takes one round.
+			return state.Running == 0 || state.Awake != 0 && (first.Awake == 0 || state.Rounds >= first.Rounds+2)
 		}
 		if !await(image, awake) {
 			t.recorder.Note(image.Handle, agentNotAwake)

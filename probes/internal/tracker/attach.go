@@ -14,6 +14,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/plugin"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
 	"github.com/gtrace/gtrace/probes/internal/rocr"
@@ -28,6 +29,8 @@ type attachment struct {
 	wakers bpf.Links
 	// agent is set if the library is gtrace's own.
 	agent *agent.Live
+	// plugin is set if it is another's NCCL profiler, whose probes come and go.
+	plugin *pluginWatch
 	// awaited have had no place since the time began, and still had none at checked.
 	awaited        []survey.Awaited
 	began, checked int64
@@ -38,16 +41,22 @@ type attachment struct {
 	missedCalls bool
 }
 
-func (a *attachment) close() {
-	a.wakers.Close()
-	a.links.Close()
+// drop begins to take an attachment's probes out for good.
+func (t *Tracker) drop(image *image, a *attachment) {
+	if a.plugin != nil && t.programs.HasCalled(image.Process) {
+		t.recorder.Note(image.Handle, a.plugin.notes()...)
+	}
+	t.closing.Go(func() {
+		a.wakers.Close()
+		a.links.Close()
+	})
 }
 
 func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	image := m.image
 	for l, a := range image.attached {
 		if !slices.ContainsFunc(targets, func(target survey.Target) bool { return target.Library == l }) {
-			t.closing.Go(a.close)
+			t.drop(image, a)
 			delete(image.attached, l)
 		}
 	}
@@ -55,6 +64,12 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	for _, target := range targets {
 		a, known := image.attached[target.Library]
 		switch {
+		case target.Library.Table == &plugin.Table:
+			if !known {
+				a = &attachment{began: kernel.Now()}
+				image.attached[target.Library] = a
+			}
+			group.Go(func() error { return t.followPlugin(m, a, target.Plugin(image.space, targets)) })
 		case !known && target.Library.IsSecondary() && !t.programs.HasCalled(image.Process) && proc.ForkedWithoutExec(m.pid):
 			image.attached[target.Library] = &attachment{deferred: true, began: kernel.Now(), checked: kernel.Now()}
 		case !known || a.deferred && t.programs.HasCalled(image.Process):
@@ -139,14 +154,14 @@ func (t *Tracker) link(to *bpf.Links, image *image, module space.Module, probes 
 	return nil
 }
 
-// eachAwaiting visits the attachments that have probes with no place yet.
+// eachAwaiting visits the attachments whose probes wait for something in the process to change.
 func (t *Tracker) eachAwaiting(visit func(*member, *attachment)) {
 	for _, m := range t.members {
 		if m.image == nil {
 			continue
 		}
 		for _, a := range m.image.attached {
-			if len(a.awaited) > 0 || a.deferred {
+			if len(a.awaited) > 0 || a.deferred || a.plugin != nil {
 				visit(m, a)
 			}
 		}
@@ -168,7 +183,7 @@ func (t *Tracker) patience() (shortest time.Duration) {
 func (t *Tracker) touchArrived() {
 	now := kernel.Now()
 	t.eachAwaiting(func(m *member, a *attachment) {
-		if a.deferred && t.programs.HasCalled(m.image.Process) ||
+		if a.deferred && t.programs.HasCalled(m.image.Process) || a.plugin != nil && a.plugin.wanted() != (len(a.links) > 0) ||
 			slices.ContainsFunc(a.awaited, func(p survey.Awaited) bool { return p.Arrived(m.image.space) }) {
 			t.touch(m.pid, a.checked)
 		}

@@ -11,7 +11,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/internal/record"
+	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
@@ -32,6 +34,8 @@ type image struct {
 	entry recorder.Entry
 	// live is set once it has a probe.
 	live bool
+	// offered is set once the Loader knows of it.
+	offered bool
 	// silentSince is when the main thread ended and took the perf events with it, or 0.
 	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
@@ -101,7 +105,12 @@ func (t *Tracker) reconcile(m *member) error {
 	if t.Python != nil {
 		t.Python.Follow(python.Process{Process: m.image.Process, Entry: m.image.entry, Space: addresses})
 	}
-	return t.attach(m, targets)
+	err := t.attach(m, targets)
+	if _, nvidia := survey.Find(targets, &cuda.Driver); nvidia && t.Loader != nil && m.image != nil && !m.image.offered {
+		m.image.offered = true
+		t.Loader.Follow(agentload.Process{PID: m.pid, Entry: m.image.entry, Space: addresses})
+	}
+	return err
 }
 
 // admit starts to trace a process, unless it is only borrowing its parent's memory.
@@ -139,6 +148,7 @@ func (t *Tracker) retire(m *member) {
 		if t.recording && len(a.links) == 0 && len(a.awaited) > 0 {
 			t.gap(m.image, a.began, notYetProbed(l.Table.Name))
 		}
+		t.drop(m.image, a)
 	}
 	t.AMD.Forget(m.image.Handle)
 	if t.Python != nil {
@@ -155,9 +165,6 @@ func (t *Tracker) retire(m *member) {
 		}
 	}
 	t.recorder.Post(record.Detach, m.image.Handle, fields, nil)
-	for _, a := range m.image.attached {
-		t.closing.Go(a.close)
-	}
 	if m.image.live {
 		t.traced.Add(-1)
 	}

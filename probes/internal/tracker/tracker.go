@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/proc"
@@ -56,6 +57,8 @@ type Observers struct {
 	AMD *rocm.Observer
 	// Python is nil if no stacks are wanted.
 	Python *python.Observer
+	// Loader is nil unless the user has asked for the agent to be put into the job.
+	Loader *agentload.Loader
 }
 
 // A member is a process that is followed.
@@ -89,6 +92,9 @@ func Start(programs *bpf.Programs, out *recorder.Recorder, observers Observers, 
 		t.Detach()
 		t.Close()
 		return nil, err
+	}
+	if t.Loader != nil {
+		t.attachLoaded()
 	}
 	t.recording = true
 	return t, nil
@@ -234,6 +240,9 @@ func (t *Tracker) follow(m *member) {
 // Detach lets the agents send their last, ends the trace of every process, and begins to take the
 // probes out. It must not be called while Run is running.
 func (t *Tracker) Detach() {
+	if t.Loader != nil {
+		t.Loader.Close()
+	}
 	t.eachAgent(t.dismissAgent)
 	for _, m := range t.members {
 		t.retire(m)
