@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install demo demo-rocm test test-matrix test-pytorch bench lint generate check-generated clean
+.PHONY: build install demo demo-rocm test test-matrix test-pytorch bench gpu-test lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -31,7 +31,12 @@ test-pytorch:
 	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch ./internal/testbed/pytorch ./internal/e2e
 
 bench: build
-	go run ./internal/testbed/bench -gtrace $(BINARY)
+	go run ./internal/testbed/bench -gtrace $(BINARY) $(BENCHFLAGS)
+
+# It needs only the binary and PyTorch, so it builds nothing that is there.
+gpu-test:
+	@test -x $(BINARY) || $(MAKE) build
+	$(or $(PYTHON),python3) -B testdata/gpu/main.py --gtrace $(BINARY) $(GPUFLAGS)
 
 lint:
 	go vet ./...
