@@ -105,18 +105,26 @@ func (s *script) bytes() []byte {
 type events []Event
 
 // decoded returns the events in the order of their calls.
-func (s *script) decoded() (all events) {
+func (s *script) decoded() events {
+	all := s.inOrderUntil(0)
+	slices.SortStableFunc(all, func(a, b Event) int { return int(a.Time - b.Time) })
+	return all
+}
+
+// inOrderUntil returns the events as they come, up to the first of a kind.
+func (s *script) inOrderUntil(kind event.Kind) (all events) {
 	r, err := NewReader(bytes.NewReader(s.bytes()))
 	for err == nil {
 		var e *Event
-		if e, err = r.Read(); err == nil {
+		if e, err = r.Read(); err == nil && e.Kind == kind {
+			return all
+		} else if err == nil {
 			all = append(all, *e)
 		}
 	}
 	if !errors.Is(err, io.EOF) {
 		s.t.Fatal(err)
 	}
-	slices.SortStableFunc(all, func(a, b Event) int { return int(a.Time - b.Time) })
 	return all
 }
 

@@ -26,23 +26,30 @@ type reading struct {
 	toHost int64
 }
 
+func newReading(timer uint64, seen int64) reading { return reading{timer, seen - int64(timer)} }
+
 func (c *gpuClock) learn(timer uint64, seen int64) {
-	r, slot := reading{timer, seen - int64(timer)}, &c.promptest[timer>>slotBits%slots]
+	r, slot := newReading(timer, seen), &c.promptest[timer>>slotBits%slots]
 	if slot.timer == 0 || slot.timer>>slotBits != timer>>slotBits || r.toHost < slot.toHost {
 		*slot = r
 	}
 }
 
-// toHost returns what to add to the timer at about this value, which must have been learned.
+// toHost returns what to add to the timer at about this value, or the greatest number if it has no reading nearby.
 func (c *gpuClock) toHost(timer uint64) int64 {
 	best := int64(math.MaxInt64)
 	for _, r := range c.promptest {
-		if distance := max(r.timer, timer) - min(r.timer, timer); r.timer != 0 && distance <= slots<<slotBits {
-			best = min(best, r.toHost+int64(distance/driftDivisor))
+		if r.timer != 0 && r.distance(timer) <= slots<<slotBits {
+			best = min(best, r.at(timer))
 		}
 	}
 	return best
 }
+
+func (r reading) distance(timer uint64) uint64 { return max(r.timer, timer) - min(r.timer, timer) }
+
+// at returns the limit that the reading sets at another value of the timer.
+func (r reading) at(timer uint64) int64 { return r.toHost + int64(r.distance(timer)/driftDivisor) }
 
 // A clockKey is a CUDA device's number, or else a communicator.
 type clockKey struct {
@@ -68,26 +75,39 @@ func (r *run) clock() *gpuClock {
 	return c
 }
 
-// place returns what to add to all of a run's timer values, so that it lies after its launch and within
-// what is known of its kernel.
-func (r *run) place(launched int64, kernel event.Span) (toHost int64) {
+func (r *run) learn(report Report) {
 	clock := r.clock()
-	earliest, latest := launched, int64(math.MaxInt64)
+	clock.learn(report.Start, report.StartSeen)
+	clock.learn(report.Stop, report.StopSeen)
+}
+
+// latestStart returns the latest time at which the run can have started, which is also the best guess.
+func (r *run) latestStart() int64 {
+	start := r.extent.start
+	toHost := r.clock().toHost(start)
+	// The clock may have forgotten the run's own readings by now.
 	for _, t := range r.tasks {
 		for _, report := range t.reports {
-			latest = min(latest, report.StartSeen-int64(report.Start-r.extent.start), report.StopSeen-int64(report.Stop-r.extent.start))
+			toHost = min(toHost, newReading(report.Start, report.StartSeen).at(start), newReading(report.Stop, report.StopSeen).at(start))
 		}
 	}
-	if kernel.Timing == event.Device || kernel.Timing == event.Bound {
-		earliest, latest = kernel.Start, min(latest, kernel.End()-int64(r.extent.stop-r.extent.start))
-	}
-	clock.learn(r.extent.start, latest)
-	start := int64(r.extent.start) + clock.toHost(r.extent.start)
+	return int64(start) + toHost
+}
+
+// place returns what to add to all of a run's timer values, so that it lies after its launch and within
+// what is known of its kernel.
+func (r *run) place(kernel event.Span) (toHost int64) {
+	start, length, earliest := r.latestStart(), int64(r.extent.stop-r.extent.start), r.launched()
 	// The clock may have improved since the kernel before this one was placed.
 	if r.launch != nil {
-		comm := r.launch.comm
-		start = max(start, comm.placedUntil)
-		defer func() { comm.placedUntil = int64(r.extent.stop) + toHost }()
+		start = max(start, r.launch.comm.placedUntil)
 	}
-	return max(earliest, min(start, latest)) - int64(r.extent.start)
+	if kernel.Timing == event.Device || kernel.Timing == event.Bound {
+		start, earliest = min(start, kernel.End()-length), kernel.Start
+	}
+	start = max(start, earliest)
+	if r.launch != nil {
+		r.launch.comm.placedUntil = start + length
+	}
+	return start - int64(r.extent.start)
 }

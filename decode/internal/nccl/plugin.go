@@ -31,12 +31,15 @@ type Plugin struct {
 	open   job.Table[uint32, *run]
 	tasks  map[uint64]*task
 	clocks job.Table[clockKey, *gpuClock]
-	told   job.Table[commKey, *toldComm]
+	// outOfStep holds the time since when a communicator's reports are of other work.
+	outOfStep job.Table[commKey, int64]
+	told      job.Table[commKey, *toldComm]
 }
 
 // A launch is a kernel with the calls that it carries.
 type launch struct {
 	kernel job.Ref
+	time   int64
 	comm   *communicator
 	calls  []*call
 	slot   uint64
@@ -48,6 +51,7 @@ func newPlugin(process *job.Process, comms job.Table[uint64, *communicator]) *Pl
 		process: process, comms: comms, latest: job.Table[uint32, *launch]{}, deferred: job.Table[uint64, *launch]{},
 		early: job.Table[uint64, *run]{}, open: job.Table[uint32, *run]{}, tasks: map[uint64]*task{},
 		clocks: job.Table[clockKey, *gpuClock]{}, told: job.Table[commKey, *toldComm]{},
+		outOfStep: job.Table[commKey, int64]{},
 	}
 }
 
@@ -61,7 +65,7 @@ func (p *Plugin) launched(l cuda.Launch, of *plan, calls []*call) {
 		return
 	}
 	p.guessed = p.guessed || of.guessed
-	made := &launch{kernel: l.Kernel.Ref(), comm: of.comm, calls: calls, slot: of.deferredSlot}
+	made := &launch{kernel: l.Kernel.Ref(), time: l.Kernel.Time, comm: of.comm, calls: calls, slot: of.deferredSlot}
 	// NCCL reuses its plans, but no run can come before its calls.
 	if r := p.early[made.slot]; r != nil && !r.final && r.began > calls[len(calls)-1].event.Time {
 		delete(p.early, made.slot)
@@ -119,9 +123,7 @@ func (p *Plugin) Report(handle uint64, report Report) {
 	if t := p.tasks[handle]; t != nil {
 		t.add(report)
 		t.run.reported = p.process.Now()
-		clock := t.run.clock()
-		clock.learn(report.Start, report.StartSeen)
-		clock.learn(report.Stop, report.StopSeen)
+		t.run.learn(report)
 	}
 }
 

@@ -17,8 +17,8 @@ func (r *run) replayed() {
 	if !p.process.Replays || p.guessed || !r.extent.ok || !r.tasks[0].Comm.Hash.OK {
 		return
 	}
-	r.noteTrouble()
-	toHost := r.place(r.began, event.Span{})
+	r.noteDistrust()
+	toHost := r.place(event.Span{})
 	for _, t := range r.tasks {
 		if e := p.newReplayed(t); e != nil {
 			giveTimes(e, []*task{t}, toHost)

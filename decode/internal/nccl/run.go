@@ -29,9 +29,9 @@ type run struct {
 	// began is when it was first heard of, and reported when last. It had ended by endedBy, unless that is 0.
 	began, reported, endedBy int64
 
-	// lossy says that some of its records may be missing, and garbled that some are not its own.
-	lossy, garbled bool
-	final          bool
+	// lossy says that some of its records may be missing, and the next two that some are not its own.
+	lossy, garbled, outOfStep bool
+	final                     bool
 }
 
 // An extent is a stretch of the GPU's timer. The zero extent is empty.
@@ -64,34 +64,16 @@ func (r *run) comm() commKey {
 	return commKey{}
 }
 
-func (r *run) counted() bool {
-	return r.extent.ok && !slices.ContainsFunc(r.tasks, func(t *task) bool { return !t.counted() })
+// launched returns a time before its start. A replay's kernel waits until NCCL has told of it.
+func (r *run) launched() int64 {
+	if r.launch != nil {
+		return r.launch.time
+	}
+	return r.began
 }
 
-// checkOrder uses the fact that a communicator's kernels run one after another.
-//
-// A run has ended once a later one is reported. And the GPU keeps only each channel's last 64 times: if
-// NCCL's thread falls further behind, it reports those of later work, which then seems to start too early.
-func checkOrder(runs []*run) {
-	type following struct {
-		start uint64
-		heard int64
-	}
-	later := map[commKey]following{}
-	for _, r := range slices.Backward(runs) {
-		comm := r.comm()
-		if comm == (commKey{}) {
-			continue
-		}
-		next, followed := later[comm]
-		if followed {
-			r.garbled = r.garbled || r.extent.ok && r.extent.stop > next.start
-			r.ended(next.heard)
-		}
-		if r.extent.ok && (!followed || r.extent.start < next.start) {
-			later[comm] = following{r.extent.start, r.reported}
-		}
-	}
+func (r *run) counted() bool {
+	return r.extent.ok && !slices.ContainsFunc(r.tasks, func(t *task) bool { return !t.counted() })
 }
 
 func (r *run) ended(by int64) {
@@ -115,14 +97,15 @@ func (r *run) isOver() bool {
 // counted, and are taken to be once its kernel has ended.
 func (t *task) hasTimes() bool {
 	r := t.run
-	return !r.garbled && (t.counted() || len(t.reports) > 0 && (t.IsTransfer || t.Channels == 0) && r.endedBy != 0 && !r.lossy)
+	return r.trusted() && (t.counted() || len(t.reports) > 0 && (t.IsTransfer || t.Channels == 0) && r.endedBy != 0 && !r.lossy)
 }
 
 // finish is called once a run is final.
 func (r *run) finish() {
+	r.plugin.checkStep(r)
 	if r.launch == nil {
 		r.replayed()
-	} else if kernel := r.launch.kernel.Get(); kernel != nil && r.counted() && !r.garbled {
+	} else if kernel := r.launch.kernel.Get(); kernel != nil && r.counted() && r.trusted() {
 		r.plugin.process.Finished(kernel)
 	}
 }

@@ -13,10 +13,10 @@ import (
 // that covers all of its calls.
 func (r *run) Apply(kernel *job.Pending, doneBy int64) {
 	r.ended(doneBy)
-	r.noteTrouble()
+	r.noteDistrust()
 	var toHost int64
-	if r.extent.ok && !r.garbled {
-		toHost = r.place(kernel.Time, kernel.Span)
+	if r.extent.ok && r.trusted() {
+		toHost = r.place(kernel.Span)
 	}
 	timed := 0
 	for i, tasks := range r.tasksByCall() {
@@ -34,17 +34,6 @@ func (r *run) Apply(kernel *job.Pending, doneBy int64) {
 		kernel.Span = event.Span{Timing: event.Device, Start: int64(r.extent.start) + toHost, Duration: int64(r.extent.stop - r.extent.start)}
 	case timed > 0:
 		kernel.Span.Batch = 0 // not all of its riders share its end
-	}
-}
-
-func (r *run) noteTrouble() {
-	if r.garbled {
-		r.plugin.process.Note(record.NoteInfo{
-			Code: "agent_channels_garbled",
-			Message: "some collectives have no times of their own, because NCCL reported those of other work: " +
-				"the GPU keeps only 64 for each channel until NCCL's proxy thread reads them",
-			Cure: "leave that thread a core, or let CUPTI time the kernels",
-		})
 	}
 }
 
