@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"time"
@@ -21,6 +22,10 @@ const (
 	// AllReduceLoop calls ncclAllReduce. It is timed by the calling thread's CPU clock, without the
 	// stream synchronisation after every 32 calls.
 	AllReduceLoop Loop = "allreduce"
+	// KernelLoop calls cuLaunchKernel on the simulator, and is timed in the same way.
+	KernelLoop Loop = "kernel"
+	// StallLoop calls ncclAllReduce. Its NsPerCall is that of its longest call, by the wall clock.
+	StallLoop Loop = "stall"
 )
 
 // EmptySymbol is a function in Bench.Program that does nothing, and starts with a push.
@@ -46,9 +51,10 @@ type Timing struct {
 // StartLaunchBench starts a Bench for LaunchLoop in the libcuda at path; see RealDriver.
 func StartLaunchBench(libcuda string) (*Bench, error) { return startBench(nil, libcuda) }
 
-// StartAllReduceBench starts a Bench for AllReduceLoop on the simulator, with kernels that take no
-// time. It has one idle child, which is the other rank.
-func StartAllReduceBench(nccl NCCL) (*Bench, error) {
+// StartAllReduceBench starts a Bench for AllReduceLoop, KernelLoop and StallLoop on the simulator, with
+// kernels that take no time. It has one idle child, which is the other rank. The NAME=VALUE variables
+// win over the test bed's.
+func StartAllReduceBench(nccl NCCL, variables ...string) (*Bench, error) {
 	simulator, err := Simulator()
 	if err != nil {
 		return nil, err
@@ -58,7 +64,26 @@ func StartAllReduceBench(nccl NCCL) (*Bench, error) {
 	if err := env.useNCCL(nccl); err != nil {
 		return nil, err
 	}
-	return startBench(env)
+	return startBench(append(env, variables...))
+}
+
+// IdlePlugin returns the path of a profiler plugin, for NCCL 2.28 and later, that turns kernel timing
+// on and does nothing else.
+func IdlePlugin() (string, error) {
+	const name = "libidle-plugin.so"
+	sources := Testdata("jobs", "bench")
+	digest, err := Digest(sources)
+	if err != nil {
+		return "", err
+	}
+	dir, err := Cached("idle-plugin", digest, func(dir string) error {
+		if err := Need("gcc", "gcc"); err != nil {
+			return err
+		}
+		return Run(exec.Command("gcc", "-O2", "-Wall", "-Werror", "-shared", "-fPIC", "-o", filepath.Join(dir, name),
+			filepath.Join(sources, "idle_plugin.c")))
+	})
+	return filepath.Join(dir, name), err
 }
 
 func startBench(env settings, arguments ...string) (*Bench, error) {

@@ -32,5 +32,7 @@ func TestAllReduceBenchNeedsNoPeer(t *testing.T) {
 		bench := must(StartAllReduceBench(nccl))(t)
 		defer bench.Close()
 		assertLoopRuns(t, bench, AllReduceLoop, 20_000) // 2.14's work FIFO wraps in this many
+		assertLoopRuns(t, bench, KernelLoop, 100)
+		assertLoopRuns(t, bench, StallLoop, 100)
 	})
 }

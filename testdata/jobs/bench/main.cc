@@ -4,8 +4,10 @@
 //   LOOP CALLS NANOSECONDS
 //
 // with "CALLS_MADE NS_PER_CALL". The loop ends at whichever of the two limits it reaches first.
+// The loop "stall" gives the time of its longest call in place of the mean.
 #include "../../sim/common/process.h"
 #include "all_reduce.h"
+#include "kernel.h"
 
 #include <dlfcn.h>
 #include <iostream>
@@ -31,23 +33,51 @@ struct Limits {
   int64_t calls, nanoseconds;
 };
 
-template <class Call, class Pause>
-void time_loop(Limits limits, clockid_t clock, int64_t batch_size, Call call,
-               Pause between_batches) {
-  int64_t made = 0, spent = 0, start = clock_ns(CLOCK_MONOTONIC);
+struct Total {
+  int64_t calls = 0, nanoseconds = 0;
+};
+
+// The stream, if there is one, is held during each batch and drained after it.
+template <class Call>
+Total time_loop(Limits limits, clockid_t clock, HeldStream *stream, Call call) {
+  const int64_t batch_size = stream ? 32 : 1024, start = clock_ns(CLOCK_MONOTONIC);
+  Total total;
   do {
-    int64_t batch = std::min(batch_size, limits.calls - made), before = clock_ns(clock);
+    if (stream)
+      stream->hold();
+    int64_t batch = std::min(batch_size, limits.calls - total.calls), before = clock_ns(clock);
     for (int64_t i = 0; i < batch; i++)
       call();
-    spent += clock_ns(clock) - before;
-    made += batch;
-    between_batches();
-  } while (made < limits.calls && clock_ns(CLOCK_MONOTONIC) - start < limits.nanoseconds);
-  std::cout << made << ' ' << double(spent) / made << std::endl;
+    total.nanoseconds += clock_ns(clock) - before;
+    total.calls += batch;
+    if (stream)
+      stream->drain();
+  } while (total.calls < limits.calls && clock_ns(CLOCK_MONOTONIC) - start < limits.nanoseconds);
+  return total;
+}
+
+void answer(int64_t calls, double nanoseconds) {
+  std::cout << calls << ' ' << nanoseconds << std::endl;
 }
 
 template <class Call> void time_by_wall_clock(Limits limits, Call call) {
-  time_loop(limits, CLOCK_MONOTONIC, 1024, call, [] {});
+  Total total = time_loop(limits, CLOCK_MONOTONIC, nullptr, call);
+  answer(total.calls, double(total.nanoseconds) / total.calls);
+}
+
+template <class Call> void time_by_cpu_clock(Limits limits, HeldStream &stream, Call call) {
+  Total total = time_loop(limits, CLOCK_THREAD_CPUTIME_ID, &stream, call);
+  answer(total.calls, double(total.nanoseconds) / total.calls);
+}
+
+void find_stall(Limits limits, AllReduce &all_reduce) {
+  int64_t longest = 0;
+  Total total = time_loop(limits, CLOCK_MONOTONIC, &all_reduce.stream(), [&] {
+    int64_t before = clock_ns(CLOCK_MONOTONIC);
+    all_reduce.enqueue();
+    longest = std::max(longest, clock_ns(CLOCK_MONOTONIC) - before);
+  });
+  answer(total.calls, longest);
 }
 
 auto load_launch(const char *path) {
@@ -63,8 +93,9 @@ auto load_launch(const char *path) {
 int main(int count, char **arguments) {
   auto launch = count > 1 ? load_launch(arguments[1]) : nullptr;
   std::optional<AllReduce> all_reduce;
+  std::optional<Kernel> kernel;
   if (!launch)
-    all_reduce.emplace();
+    kernel.emplace(all_reduce.emplace().stream().handle());
   std::cout << "ready" << std::endl;
 
   // An uninitialised driver returns an error before it looks at the handle.
@@ -79,9 +110,11 @@ int main(int count, char **arguments) {
                nullptr);
       });
     else if (loop == "allreduce" && all_reduce)
-      time_loop(
-          limits, CLOCK_THREAD_CPUTIME_ID, 32, [&] { all_reduce->enqueue(); },
-          [&] { all_reduce->wait(); });
+      time_by_cpu_clock(limits, all_reduce->stream(), [&] { all_reduce->enqueue(); });
+    else if (loop == "kernel" && all_reduce)
+      time_by_cpu_clock(limits, all_reduce->stream(), [&] { kernel->launch(); });
+    else if (loop == "stall" && all_reduce)
+      find_stall(limits, *all_reduce);
     else
       die("this process cannot run the loop " + loop);
   }
