@@ -24,6 +24,8 @@ func (m *Missing) Add(e *event.Event) {
 		m.work = m.work || !e.Captured && !e.Status.OK
 		m.timed = m.timed || e.Span.Timing == event.Device
 		m.amd = m.amd || e.Packet != nil || e.Kind != event.KindKernel && isAMDFunction(e.Name)
+	case event.KindGEMM, event.KindAttention:
+		m.timed = m.timed || e.Span.Timing == event.Device
 	case event.KindWait, event.KindAlloc:
 		m.amd = m.amd || isAMDFunction(e.Name)
 	case event.KindBarrier, event.KindCodeObject, event.KindAccess:

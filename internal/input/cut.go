@@ -125,7 +125,9 @@ func (c Cut) Filter(start int64) (keep func(*event.Event) bool, err error) {
 			e.Time, e.Cost = max(e.Time, from), nil // the cost is known only for the whole
 			e.HostDuration.Value = min(end, to) - e.Time
 		}
-		return e.Time <= to && end >= from
+		// NCCL may prepare a replay's collective after the GPU has begun it.
+		begun := e.Time <= to || e.Span.Timing != event.Untimed && e.Span.Start <= to
+		return begun && end >= from
 	}, nil
 }
 

@@ -48,14 +48,15 @@ func TestCutKeepsWhatOverlapsIt(t *testing.T) {
 		event event.Event
 		want  bool
 	}{
-		"within":             {event.Event{Time: start + 1.5e9, Process: rank(3)}, true},
-		"another rank":       {event.Event{Time: start + 1.5e9, Process: rank(1)}, false},
-		"no rank":            {event.Event{Time: start + 1.5e9, Process: new(event.Process)}, false},
-		"before":             {event.Event{Time: start, Process: rank(0)}, false},
-		"after":              {event.Event{Time: start + 3e9, Process: rank(0)}, false},
-		"a wait reaching in": {event.Event{Time: start, HostDuration: event.Some(int64(1.5e9)), Process: rank(0)}, true},
-		"a span reaching in": {event.Event{Time: start, Span: event.Span{Start: start, Duration: 1.5e9}, Process: rank(0)}, true},
-		"a note from later":  {event.Event{Kind: event.KindNote, Time: start + 9e9}, true},
+		"within":              {event.Event{Time: start + 1.5e9, Process: rank(3)}, true},
+		"another rank":        {event.Event{Time: start + 1.5e9, Process: rank(1)}, false},
+		"no rank":             {event.Event{Time: start + 1.5e9, Process: new(event.Process)}, false},
+		"before":              {event.Event{Time: start, Process: rank(0)}, false},
+		"after":               {event.Event{Time: start + 3e9, Process: rank(0)}, false},
+		"a wait reaching in":  {event.Event{Time: start, HostDuration: event.Some(int64(1.5e9)), Process: rank(0)}, true},
+		"a span reaching in":  {event.Event{Time: start, Span: event.Span{Start: start, Duration: 1.5e9}, Process: rank(0)}, true},
+		"prepared once begun": {event.Event{Time: start + 3e9, Span: event.Span{Timing: event.Device, Start: start + 1.5e9, Duration: 2e9}, Process: rank(0)}, true},
+		"a note from later":   {event.Event{Kind: event.KindNote, Time: start + 9e9}, true},
 	} {
 		if got := keep(&c.event); got != c.want {
 			t.Errorf("%s: kept is %v", name, got)

@@ -1,6 +1,7 @@
 package output
 
 import (
+	"encoding/json"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,5 +47,34 @@ func TestAnAbortLeavesOnlyAFolderThatWasThere(t *testing.T) {
 	openTimelines(t, dir, 0).Abort()
 	if entries, err := os.ReadDir(dir); err != nil || len(entries) > 0 {
 		t.Errorf("%v, %v", entries, err)
+	}
+}
+
+func TestInspectorsLogsGoToAFolderWithoutOthers(t *testing.T) {
+	const processes = 70
+	specs := []Spec{{Format: export.Inspector, Path: t.TempDir()}}
+	set, err := Open(specs)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer set.Abort()
+	// Long names fill the buffers, so that the later logs go by way of the shared file.
+	comm := &event.Communicator{Name: strings.Repeat("n", 70_000)}
+	for pid := range processes {
+		set.Write(&event.Event{
+			Kind: event.KindCollective, Process: &event.Process{ID: event.ProcessID{Host: "/h", PID: pid}}, Comm: comm,
+			Span: event.Span{Timing: event.Device}, Collective: &event.CollectiveCall{Timed: &event.ChannelTimes{}},
+		})
+	}
+	if _, err := set.Commit(); err != nil {
+		t.Fatal(err)
+	}
+	entries, _ := os.ReadDir(specs[0].Path)
+	last, _ := os.ReadFile(filepath.Join(specs[0].Path, "%2Fh-pid69.log"))
+	if len(entries) != processes || !json.Valid(last) {
+		t.Errorf("%d files, and the last has %d bytes", len(entries), len(last))
+	}
+	if _, err := Open(specs); err == nil || !strings.Contains(err.Error(), "-pid0.log") {
+		t.Errorf("a used folder was taken: %v", err)
 	}
 }

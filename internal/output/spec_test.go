@@ -22,7 +22,7 @@ func TestParse(t *testing.T) {
 			t.Errorf("%q: %+v, %v", flag, got, err)
 		}
 	}
-	for _, flag := range []string{"", "-", "trace", "csv=", "json=a.jsonl", "xpu-timer=-", "xpu-timer="} {
+	for _, flag := range []string{"", "-", "trace", "csv=", "json=a.jsonl", "xpu-timer=-", "xpu-timer=", "inspector=-"} {
 		if got, err := Parse(flag); err == nil {
 			t.Errorf("%q is read as %+v", flag, got)
 		}

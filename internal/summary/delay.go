@@ -17,10 +17,13 @@ type delayTotals struct {
 	Longest     int64  `json:"longest_ns"`
 }
 
-// add leaves out collectives and products, whose launches are their kernels'.
+// add leaves out collectives and products, whose launches are their kernels', and work without a launch of its own.
 func (d *delays) add(e *event.Event) {
+	if e.Replayed || e.TID == 0 && e.Packet == nil {
+		return
+	}
 	delay := e.LaunchDelay()
-	if !delay.OK || e.Kind != event.KindKernel && e.Kind != event.KindCopy && e.Kind != event.KindGraph {
+	if !delay.OK || e.Kind != event.KindKernel && e.Kind != event.KindCopy && e.Kind != event.KindMemset && e.Kind != event.KindGraph {
 		return
 	}
 	t := &d.Device

@@ -20,6 +20,8 @@ type process struct {
 	// nothing, since their kernels have events and spans of their own.
 	hasQueues     bool
 	untimedGraphs uint64
+	// latestReplay is the Time of the latest replay whose nodes were seen, before or after it.
+	latestReplay int64
 	// causes is kept here since whether this is a rank, and which, may become known only later.
 	causes map[*causeTotals]uint64
 }

@@ -7,23 +7,31 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
 func (v *view) copyRemark() string {
 	var parts []string
 	for _, c := range v.Copies {
-		part := cmp.Or(c.Direction, "direction unknown") + " " + join(" in ", c.size(), text.Plural(c.Calls, "call"))
-		switch c.Device.Spans {
-		case 0:
-		case c.Calls:
-			part += " (" + c.Device.total("") + ")"
-		default:
-			part += " (" + c.Device.total("≥ ") + ")"
-		}
-		parts = append(parts, part)
+		parts = append(parts, cmp.Or(c.Direction, "direction unknown")+" "+c.inWords())
 	}
 	return text.Truncate(sentence(strings.Join(parts, "; ")), remarkWidth)
+}
+
+func (t workTotals) inWords() string {
+	if t.Calls == 0 {
+		return ""
+	}
+	words := join(" in ", t.size(), text.Plural(t.Calls, "call"))
+	switch t.Device.Spans {
+	case 0:
+		return words
+	case t.Calls:
+		return words + " (" + t.Device.total("") + ")"
+	default:
+		return words + " (" + t.Device.total("≥ ") + ")"
+	}
 }
 
 func (v *view) graphRemark() string {
@@ -53,6 +61,9 @@ func (v *view) timingRemark() string {
 	if v.Bound > 0 {
 		bound = "Bound spans are not GPU times: the work ran somewhere between launch and a later wait."
 	}
+	if v.hasNoRoomForAgent() {
+		bound = "Bound spans are not GPU times. To get those, use --inject or gtrace agent install DIR."
+	}
 	if slices.ContainsFunc(v.Collectives, func(c collectiveReport) bool { return c.Observed.Spans > 0 }) ||
 		slices.ContainsFunc(v.Kernels, func(k kernelReport) bool { return k.Observed.Spans > 0 }) {
 		observed = "Observed times (~) are estimates, made from the host."
@@ -63,6 +74,16 @@ func (v *view) timingRemark() string {
 		}
 	}
 	return join(" ", bound, observed)
+}
+
+// hasNoRoomForAgent reports whether a line about the agent would cost rows, and so joins that about bounds.
+func (v *view) hasNoRoomForAgent() bool { return v.needsAgent && v.Bound > 0 && v.rows <= fewRows }
+
+func (v *view) agentRemark() string {
+	if !v.needsAgent || v.hasNoRoomForAgent() {
+		return ""
+	}
+	return "For GPU times, " + gputime.AgentCure + "."
 }
 
 func (g *unfinishedGroup) remark() string {

@@ -28,6 +28,7 @@ type report struct {
 	Collectives []collectiveReport `json:"collectives"`
 	Kernels     []kernelReport     `json:"kernels"`
 	Copies      []copyReport       `json:"copies"`
+	Memsets     workTotals         `json:"memsets,omitzero"`
 	Graphs      graphReport        `json:"graphs"`
 	Waits       []waitReport       `json:"waits"`
 
@@ -62,6 +63,7 @@ type report struct {
 	// ended counts the work that has a span of any kind.
 	ended       uint64
 	hasQueues   bool
+	needsAgent  bool
 	incidents   incidents
 	queueErrors spanTotals
 }
@@ -88,6 +90,8 @@ type collectiveReport struct {
 	Algo     string `json:"algo,omitempty"`
 	Proto    string `json:"proto,omitempty"`
 	workTotals
+	AlgBandwidth *float64 `json:"algbw_gbs,omitempty"`
+	BusBandwidth *float64 `json:"busbw_gbs,omitempty"`
 }
 
 type kernelReport struct {
@@ -148,6 +152,7 @@ func (s *Summary) report() *report {
 		Graphs: s.graphs, Captured: s.captured, Failed: s.failed, Bound: s.bound,
 		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
 		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents, queueErrors: s.queueErrors, Delays: s.delays,
+		Memsets: s.memsets, needsAgent: s.missing.NeedsAgent(),
 	}
 	for host := range s.processes.hosts.all {
 		if host != "" {
@@ -222,6 +227,7 @@ func (r *report) addWork(s *Summary) {
 		if key.hash.OK {
 			row.CommName, row.Ranks = text.Valid(t.commName), pointer(t.ranks)
 		}
+		row.AlgBandwidth, row.BusBandwidth = t.algorithm.rate(), t.bus.rate()
 		usual := t.usualAlgorithm()
 		row.Algo, row.Proto = text.Valid(usual.algo), text.Valid(usual.proto)
 		r.Collectives = append(r.Collectives, row)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/stall"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -30,6 +31,7 @@ type Summary struct {
 	collectives table[collectiveKey, collectiveTotals]
 	kernels     table[string, kernelTotals]
 	copies      table[string, workTotals]
+	memsets     workTotals
 	waits       table[string, waitTotals]
 	lines       table[string, lineTotals]
 	products    table[text.Product, productTotals]
@@ -52,6 +54,7 @@ type Summary struct {
 	// untimed, bound and timed count work by how well its end is known.
 	untimed      map[event.Kind]uint64
 	bound, timed uint64
+	missing      gputime.Missing
 	// queueErrors sums the errors of the kernels that were observed on AMD's queues.
 	queueErrors spanTotals
 }
@@ -87,11 +90,12 @@ func (s *Summary) Add(e *event.Event) {
 	}
 	s.end = max(s.end, e.Time+e.HostDuration.Value, e.Span.End())
 
+	s.missing.Add(e)
 	p := s.processes.of(e.Process)
 	switch e.Kind {
 	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
 		event.KindFree, event.KindWait, event.KindGroup, event.KindComm, event.KindBarrier, event.KindAccess,
-		event.KindGEMM, event.KindAttention:
+		event.KindGEMM, event.KindAttention, event.KindMemset:
 		s.addCall(e, p)
 	case event.KindGC:
 		p.gc.add(e)
@@ -142,6 +146,11 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 		return
 	}
 
+	if e.Replayed && e.Kind != event.KindCollective {
+		// The replays up to this node's have ended.
+		s.untimed[event.KindGraph] -= p.untimedGraphs
+		p.latestReplay, p.untimedGraphs = max(p.latestReplay, e.Time), 0
+	}
 	s.delays.add(e)
 	switch e.Kind {
 	case event.KindWait:
@@ -163,12 +172,17 @@ func (s *Summary) addCall(e *event.Event, p *process) {
 		if strings.HasPrefix(e.Name, "hsa_") && e.Span.Timing == event.Untimed && e.HostDuration.OK && !e.Unfinished {
 			return
 		}
+	case event.KindMemset:
+		s.memsets.add(e)
 	case event.KindGraph:
 		s.graphs.Replays++
 		if !e.Count.OK {
 			s.graphs.ContentsUnknown++
 		}
 		if e.Span.Timing == event.Untimed {
+			if e.Time <= p.latestReplay {
+				return
+			}
 			p.untimedGraphs++
 		}
 	default:

@@ -36,7 +36,7 @@ func (s *Summary) job(pid int, worldRank event.Optional[int]) job {
 }
 
 func (j job) add(times int, e event.Event) {
-	e.Process, e.Time = j.process, epoch
+	e.Process, e.TID, e.Time = j.process, j.process.ID.PID, epoch
 	for range times {
 		j.Add(&e)
 	}
@@ -133,7 +133,7 @@ func huge() *Summary {
 
 var examples = map[string]func() *Summary{
 	"training": training, "troubled": troubled, "idle": idle, "huge": huge, "empty": New,
-	"storm": storm, "profiled": profiled, "driver-log": driverLog, "pytorch": pytorch,
+	"storm": storm, "profiled": profiled, "driver-log": driverLog, "pytorch": pytorch, "agent": withAgent,
 }
 
 func textOf(t *testing.T, s *Summary, width int) string {
@@ -175,7 +175,7 @@ func TestGolden(t *testing.T) {
 	for name, example := range examples {
 		compareGolden(t, name+".txt", textOf(t, example(), 100))
 	}
-	for _, name := range []string{"troubled", "empty", "storm"} {
+	for _, name := range []string{"troubled", "empty", "storm", "agent"} {
 		compareGolden(t, name+".json", string(jsonOf(t, examples[name]())))
 	}
 }

@@ -71,12 +71,13 @@ func (v *view) render() {
 	v.labelled("Stalls", v.stallRemarks()...)
 	v.hostRemarks(false)
 	v.labelled("Copies", v.copyRemark())
+	v.labelled("Memsets", sentence(v.Memsets.inWords()))
 	v.labelled("Graphs", v.graphRemark())
 	if v.Failed > 0 {
 		v.labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
 	}
 	v.labelled("Delay", v.delayRemark())
-	v.labelled("Timing", v.timingRemark())
+	v.labelled("Timing", v.timingRemark(), v.agentRemark())
 	v.labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
 	v.labelled("Lost", v.lossRemarks()...)
 	v.labelled("Cost", v.costRemark())
@@ -157,13 +158,37 @@ func (v *view) collectiveTable() {
 			comm = c.Comm[:8] + " " + text.Truncate(text.Terminal(c.CommName), commNameWidth)
 		}
 		rows = append(rows, []string{
-			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(), c.Observed.estimatedMean(),
+			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(),
+			bandwidth(c.AlgBandwidth), bandwidth(c.BusBandwidth), c.Observed.estimatedMean(),
 		})
 	}
-	v.table([]column{
+	columns := []column{
 		{title, left}, {"communicator", left}, {"ranks", right}, {"calls", right}, {"bytes", right},
-		{"algo/proto", left}, {"avg GPU time", right}, {"avg observed", right},
-	}, rows)
+		{"algo/proto", left}, {"avg GPU time", right}, {"algbw GB/s", right}, {"busbw GB/s", right}, {"avg observed", right},
+	}
+	// A narrow page would lose the bandwidths, which say more than these.
+	const ranksColumn, bytesColumn, algoColumn = 2, 4, 5
+	if slices.ContainsFunc(collectives, func(c collectiveReport) bool { return c.AlgBandwidth != nil }) {
+		for _, dropped := range []int{algoColumn, bytesColumn, ranksColumn} {
+			if v.fits(columns, rows) {
+				break
+			}
+			for _, row := range rows {
+				row[dropped] = ""
+			}
+		}
+	}
+	v.table(columns, rows)
+}
+
+func bandwidth(rate *float64) string {
+	if rate == nil {
+		return ""
+	}
+	if *rate < 0.01 {
+		return "<0.01"
+	}
+	return text.Rate(*rate)
 }
 
 func (v *view) kernelTable() {

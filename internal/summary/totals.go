@@ -78,13 +78,39 @@ func collectiveKeyOf(e *event.Event) collectiveKey {
 }
 
 type collectiveTotals struct {
-	work       workTotals
-	commName   string
-	ranks      event.Optional[int]
-	algorithms []algorithmCount
-	// Fused collectives arrive together and share the span of one launch, which counts once.
+	work           workTotals
+	commName       string
+	ranks          event.Optional[int]
+	algorithms     []algorithmCount
+	algorithm, bus traffic
+	// Fused collectives arrive together. Unless NCCL timed each, they share the span of one launch,
+	// which counts once.
 	lastProcess *process
 	lastLaunch  uint64
+}
+
+// traffic sums the collectives that have a bandwidth.
+type traffic struct {
+	bytes       float64
+	nanoseconds int64
+}
+
+func (t *traffic) add(rate event.Optional[float64], duration int64, isNewSpan bool) {
+	if !rate.OK {
+		return
+	}
+	t.bytes += rate.Value * float64(duration)
+	if isNewSpan {
+		t.nanoseconds += duration
+	}
+}
+
+// rate is in GB/s.
+func (t traffic) rate() *float64 {
+	if t.nanoseconds <= 0 {
+		return nil
+	}
+	return new(t.bytes / float64(t.nanoseconds))
 }
 
 type algorithmCount struct {
@@ -94,9 +120,13 @@ type algorithmCount struct {
 
 func (t *collectiveTotals) add(e *event.Event, p *process) {
 	t.work.addCall(e)
-	if e.Launch == 0 || e.Launch != t.lastLaunch || p != t.lastProcess {
+	isNewSpan := e.Launch == 0 || e.Launch != t.lastLaunch || p != t.lastProcess || e.Collective != nil && e.Collective.Timed != nil
+	if isNewSpan {
 		t.work.addSpan(e.Span)
 	}
+	algorithm, bus := e.Bandwidth()
+	t.algorithm.add(algorithm, e.Span.Duration, isNewSpan)
+	t.bus.add(bus, e.Span.Duration, isNewSpan)
 	t.lastProcess, t.lastLaunch = p, e.Launch
 	if c := e.Comm; c != nil {
 		if c.Name != "" {

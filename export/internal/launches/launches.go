@@ -102,7 +102,7 @@ func (w *Window) Claim(product *event.Event) {
 }
 
 func (k *Kernel) mayBelongTo(product *event.Event) bool {
-	if k.Process == nil || k.Process.ID != product.Process.ID || k.Launch < product.Launch {
+	if k.Process == nil || k.Process.ID != product.Process.ID || k.Launch < product.Launch || k.Replayed {
 		return false
 	}
 	// The call's end keeps later kernels from standing in for those that a cut has left out.

@@ -10,7 +10,6 @@ import (
 const (
 	// A bandwidth keeps at least minSteps, since the collectives of a graph do not say which kernel is theirs.
 	minSteps, maxSteps = 1 << 5, 1 << 12
-	bandwidthUnit      = "GB/s"
 )
 
 // A bandwidth is a counter of the summed rates of the collectives that are running on a communicator.
@@ -32,8 +31,8 @@ type step struct {
 
 func (w *Writer) addBandwidths(c *communicator, e *event.Event) {
 	algorithm, bus := e.Bandwidth()
-	w.addBandwidth(c, &c.algorithm, "algbw", e, algorithm)
-	w.addBandwidth(c, &c.bus, "busbw", e, bus)
+	w.addBandwidth(c, &c.algorithm, "algbw GB/s", e, algorithm)
+	w.addBandwidth(c, &c.bus, "busbw GB/s", e, bus)
 }
 
 func (w *Writer) addBandwidth(c *communicator, b *bandwidth, title string, e *event.Event, rate event.Optional[float64]) {
@@ -42,7 +41,7 @@ func (w *Writer) addBandwidth(c *communicator, b *bandwidth, title string, e *ev
 	}
 	if b.uuid == 0 {
 		b.uuid = w.enc.newUUID()
-		w.enc.describe(track{uuid: b.uuid, parent: c.row.parent, name: joinName(c.row.name, title), counter: true, unit: bandwidthUnit})
+		w.enc.describe(track{uuid: b.uuid, parent: c.row.parent, name: joinName(c.row.name, title), counter: true})
 	}
 	start, end := e.Span.Start, e.Span.End()
 	apart := (start > b.end || end < b.start) && (e.Launch == 0 || e.Launch != b.launch)

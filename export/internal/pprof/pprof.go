@@ -43,7 +43,7 @@ type Writer struct {
 	samples      *samples
 	kernels      *launches.Window
 	gcs          recentCollections
-	latest       map[event.ProcessID]*launch
+	latest       map[event.ProcessID]*carriers
 	start, end   int64
 	lost         uint64
 	gaps         gaps
@@ -54,7 +54,7 @@ type Writer struct {
 
 // New returns a Writer that writes to w.
 func New(w io.Writer) *Writer {
-	writer := &Writer{out: w, samples: newSamples(), latest: map[event.ProcessID]*launch{}}
+	writer := &Writer{out: w, samples: newSamples(), latest: map[event.ProcessID]*carriers{}}
 	writer.gaps.live = map[event.ProcessID]*processGaps{}
 	writer.kernels = launches.New(writer.addKernel)
 	return writer
@@ -73,13 +73,14 @@ func (w *Writer) Write(e *event.Event) error {
 	switch e.Kind {
 	case event.KindKernel:
 		w.gaps.called(e.Process)
+		w.noteNode(e)
 		w.kernels.Hold(e)
 	case event.KindCollective:
 		if kernel, _ := w.kernels.Take(e); kernel != nil {
 			w.addCall(&kernel.Event, w.samples.kernelValues(kernel))
 		}
 		fallthrough
-	case event.KindGraph, event.KindCopy, event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
+	case event.KindGraph, event.KindCopy, event.KindMemset, event.KindAlloc, event.KindFree, event.KindWait, event.KindComm:
 		w.gaps.called(e.Process)
 		w.addCall(e, w.samples.values(e, e.Name))
 	case event.KindGEMM, event.KindAttention:
@@ -107,7 +108,7 @@ func (w *Writer) Write(e *event.Event) error {
 		}
 	case event.KindProcess:
 		if e.Process != nil {
-			delete(w.latest, e.Process.ID)
+			w.settleProcess(e.Process.ID)
 			w.gaps.end(e.Process.ID)
 		}
 	}
@@ -152,6 +153,7 @@ func (w *Writer) Close() error {
 	}
 	w.closed = true
 	w.kernels.Flush()
+	w.settleAll()
 
 	p := w.samples.profile
 	for _, t := range sampleTypes {

@@ -29,9 +29,15 @@ func (w *Writer) addCollective(e *event.Event) {
 		}
 		return
 	}
+	if e.Collective != nil && e.Collective.Timed != nil {
+		fused = !w.timelineOf(e).siblings.admit(e)
+	}
 	if fused {
 		w.tally.fused++
 		return
+	}
+	if e.Replayed {
+		w.replayed.add(w.timelineOf(e), e)
 	}
 	var call event.CollectiveCall
 	var comm event.Communicator

@@ -74,6 +74,13 @@ func (w *Writer) addCopy(e *event.Event) {
 	w.addTrace(e, t)
 }
 
+// addMemset puts the size in the name, since the reader takes memory details for a copy's or an allocation's.
+func (w *Writer) addMemset(e *event.Event) {
+	if w.admits(e) {
+		w.addTrace(e, trace{kind: typeMemory, name: jobName(e) + sizeSuffix(e)})
+	}
+}
+
 func (w *Writer) addAllocation(e *event.Event) {
 	w.timelineOf(e).usesGPU = true
 	if !hasReturned(e) {

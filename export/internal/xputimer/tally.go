@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -21,6 +22,7 @@ type tally struct {
 	bound, loaders uint64
 	files, empty   int
 	renumbered     []*timeline
+	missing        gputime.Missing
 }
 
 func (t *tally) leaveOut(e *event.Event) {
@@ -31,10 +33,17 @@ func (t *tally) leaveOut(e *event.Event) {
 	if e.Span.Timing == event.Bound {
 		t.bound++
 	}
+	t.leaveOutMany(e.Kind, 1)
+}
+
+func (t *tally) leaveOutMany(kind event.Kind, count uint64) {
+	if count == 0 {
+		return
+	}
 	if t.unmeasured == nil {
 		t.unmeasured = map[event.Kind]uint64{}
 	}
-	t.unmeasured[e.Kind]++
+	t.unmeasured[kind] += count
 }
 
 // Empty reports whether Close wrote no file.
@@ -65,6 +74,9 @@ func (w *Writer) Remarks() (remarks []string) {
 	if t.bound > 0 {
 		remarks = append(remarks, "GPU work is missing since it has only a bound, between its launch and a later wait, "+
 			"which is all that NVIDIA's libraries give from outside; a Perfetto trace shows it")
+		if t.missing.NeedsAgent() {
+			remarks = append(remarks, "for GPU times, "+gputime.AgentCure)
+		}
 	}
 	add(t.observed, "record", "estimated from the host, and so named (observed) and without TFLOPS or bandwidth: %s")
 	add(t.fused, "collective", "left out, since the record of the first in the same kernel has the time: %s")

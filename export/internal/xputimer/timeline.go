@@ -32,6 +32,11 @@ type timeline struct {
 	names    map[name]*nameCount
 	codes    uint64
 	number   int
+	siblings siblings
+	// latestReplay is the Time of the latest replay whose nodes were seen. bareReplays counts those
+	// since that had no span.
+	latestReplay int64
+	bareReplays  uint64
 }
 
 func (w *Writer) timelineOf(e *event.Event) *timeline {
@@ -121,6 +126,7 @@ func (w *Writer) Close() error {
 	w.closed = true
 	w.kernels.Flush()
 	for _, t := range w.timelines {
+		w.tally.leaveOutMany(event.KindGraph, t.bareReplays)
 		w.dropIfIdle(t)
 	}
 	lines, world := w.numbered()

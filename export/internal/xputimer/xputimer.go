@@ -27,6 +27,7 @@ type Writer struct {
 	create    func() (File, error)
 	timelines map[event.ProcessID]*timeline
 	kernels   *launches.Window
+	replayed  replayed
 	// namesSize is roughly what the timelines' tables of names take, in bytes.
 	namesSize int
 	// largestComm is the least that the world's size can be.
@@ -49,6 +50,7 @@ func New(create func() (File, error)) *Writer {
 
 // Write adds an event. It keeps no reference to e. After an error, every call returns that error.
 func (w *Writer) Write(e *event.Event) error {
+	w.tally.missing.Add(e)
 	if e.Kind == event.KindLost && e.Driver == nil {
 		w.tally.lost += e.Count.Value
 	}
@@ -58,12 +60,18 @@ func (w *Writer) Write(e *event.Event) error {
 	if e.Comm != nil {
 		w.largestComm = max(w.largestComm, e.Comm.Ranks.Value)
 	}
+	if e.Replayed && e.Kind != event.KindCollective {
+		line := w.timelineOf(e)
+		line.latestReplay, line.bareReplays = max(line.latestReplay, e.Time), 0
+	}
 	switch e.Kind {
 	case event.KindKernel:
 		w.timelineOf(e).usesGPU = true
 		w.kernels.Hold(e)
 	case event.KindGraph:
-		w.addPlain(e)
+		w.addReplay(e)
+	case event.KindMemset:
+		w.addMemset(e)
 	case event.KindGEMM, event.KindAttention:
 		w.kernels.Claim(e)
 		w.addProduct(e)
@@ -100,7 +108,21 @@ func (w *Writer) admits(e *event.Event) bool {
 	return hasDuration(e)
 }
 
+// addReplay leaves out without a word a replay whose nodes have records, which may come before or after it.
+func (w *Writer) addReplay(e *event.Event) {
+	line := w.timelineOf(e)
+	line.usesGPU = true
+	if e.Span.Timing != event.Untimed {
+		w.addPlain(e)
+	} else if e.Time > line.latestReplay {
+		line.bareReplays++
+	}
+}
+
 func (w *Writer) addKernel(k *launches.Kernel) {
+	if launches.IsCollectiveNode(&k.Event) && w.replayed.standsFor(w.timelineOf(&k.Event), &k.Event) {
+		return
+	}
 	// Its product stands for it, as a record or in the tally, unless only the kernel was measured.
 	if k.Product.Kind == 0 || hasDuration(&k.Event) && !isMeasured(k.ProductTiming) {
 		w.addPlain(&k.Event)
