@@ -36,6 +36,8 @@ type output struct {
 
 var components = []component{
 	{[]string{"sim/driver/*.cc"}, []output{{"libcuda.so.1", "sim/driver/exports.map"}}},
+	{[]string{"sim/cupti/*.cc"}, []output{{cuptiLibrary, "sim/cupti/libcupti.so.12.map"}}},
+	{[]string{"plugin/*.cc"}, []output{{OtherPlugin, "plugin/exports.map"}}},
 	{[]string{"sim/nvml/*.cc"}, []output{{name: "libnvidia-ml.so.1"}}},
 	{[]string{"sim/runtime/*.cc"}, []output{
 		{"libcudart.so.12", "sim/runtime/libcudart.so.12.map"},
@@ -46,8 +48,9 @@ var components = []component{
 	{[]string{"jobs/common/*.cc", "jobs/bench/*.cc"}, []output{{name: "bench"}}},
 }
 
-// Simulator returns the folder that holds the simulated libcuda.so.1, libcudart.so.12 and
-// libnvidia-ml.so.1, and the programs train and bench. It builds them if their sources have changed.
+// Simulator returns the folder that holds the simulated libcuda.so.1, libcudart.so.12, libcupti.so.12
+// and libnvidia-ml.so.1, OtherPlugin, and the programs train and bench. It builds them if their sources
+// have changed.
 func Simulator() (dir string, err error) { return builtSimulator() }
 
 var builtSimulator = sync.OnceValues(func() (string, error) {
@@ -66,29 +69,36 @@ func buildSimulator() (string, error) {
 	if err != nil {
 		return "", err
 	}
+	cuptiHeaders, err := CUPTIHeaders()
+	if err != nil {
+		return "", err
+	}
 	links, err := libraryLinks()
 	if err != nil {
 		return "", err
 	}
-	digest, err := Digest(Testdata("sim"), Testdata("jobs"))
+	digest, err := Digest(Testdata("sim"), Testdata("jobs"), Testdata("plugin"))
 	if err != nil {
 		return "", err
 	}
-	return Cached("sim", fmt.Sprint(digest, compilerFlags, components, headers, links), func(dir string) error {
+	return Cached("sim", fmt.Sprint(digest, compilerFlags, components, headers, cuptiHeaders, links), func(dir string) error {
 		if err := Need("g++", "g++"); err != nil {
 			return err
 		}
 		fmt.Fprintln(os.Stderr, "testbed: building the simulator")
+		if err := writeDriverCallNames(dir, cuptiHeaders); err != nil {
+			return err
+		}
 		errs := make([]error, len(components))
 		var builds sync.WaitGroup
 		for i, c := range components {
-			builds.Go(func() { errs[i] = c.build(dir, headers) })
+			builds.Go(func() { errs[i] = c.build(dir, headers, cuptiHeaders, dir) })
 		}
 		builds.Wait()
 		for name, target := range links {
 			errs = append(errs, os.Symlink(target, filepath.Join(dir, name)))
 		}
-		return errors.Join(errs...)
+		return errors.Join(append(errs, linkAllButCUPTI(dir))...)
 	})
 }
 
@@ -120,7 +130,7 @@ func libraryLinks() (map[string]string, error) {
 	}, err
 }
 
-func (c component) build(dir, headers string) error {
+func (c component) build(dir string, headers ...string) error {
 	var unit strings.Builder
 	for _, pattern := range c.sources {
 		files, err := fs.Glob(os.DirFS(Testdata()), pattern)
@@ -133,7 +143,10 @@ func (c component) build(dir, headers string) error {
 	}
 	object := filepath.Join(dir, c.outputs[0].name+".o")
 	defer os.Remove(object)
-	compile := Compiler("-iquote", Testdata(), "-isystem", headers, "-c", "-o", object, "-x", "c++", "-")
+	compile := Compiler("-iquote", Testdata(), "-c", "-o", object, "-x", "c++", "-")
+	for _, folder := range headers {
+		compile.Args = append(compile.Args, "-isystem", folder)
+	}
 	compile.Stdin = strings.NewReader(unit.String())
 	if err := Run(compile); err != nil {
 		return err
@@ -155,6 +168,9 @@ func (o output) link(dir, object string) error {
 	}
 	// Stripped like NVIDIA's, and not executable, as pip installs them.
 	link.Args = append(link.Args, "-shared", "-s", "-Wl,-Bsymbolic,-z,defs,-soname,"+o.name)
+	if o.name == cuptiLibrary { // the driver and a thread keep pointers into it
+		link.Args = append(link.Args, "-Wl,-z,nodelete")
+	}
 	if o.exports != "" {
 		link.Args = append(link.Args, "-Xlinker", "--version-script="+Testdata(o.exports))
 	}

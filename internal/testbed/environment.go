@@ -69,7 +69,8 @@ func Environment(nccl NCCL) ([]string, error) {
 // rankSettings tells a rank and the simulator under it what to do.
 func (o Options) rankSettings(rank int, dir, simulator string) (settings, error) {
 	var s settings
-	s.set("LD_LIBRARY_PATH", simulator)
+	s.useCUPTI(o.CUPTI, o.CUPTIVersion, simulator)
+	s.usePlugin(o.Plugin, pluginLogPath(dir, rank))
 	s.set("SIM_DIR", dir)
 	s.set("SIM_TRUTH", truthPath(dir, rank))
 	s.set("SIM_COLLECTIVE_US", o.CollectiveTime.Microseconds())
@@ -83,6 +84,7 @@ func (o Options) rankSettings(rank int, dir, simulator string) (settings, error)
 	}
 	s.flag("JOB_GATED", !o.NoGate)
 	s.flag("JOB_LOAD_AFTER_GATE", o.LoadAfterGate)
+	s.flag("JOB_GRAPHS", o.Graphs)
 	s.flag("JOB_SECCOMP", o.Seccomp)
 	if !o.NoRankEnv {
 		s.set("RANK", rank)
@@ -113,7 +115,9 @@ func (o Options) communicatorSettings(rank int, dir string) settings {
 		s.set("JOB_LABEL_SUFFIX", "@"+version)
 	}
 	s.flag("JOB_NONBLOCKING", o.NonBlocking)
-	s.flag("JOB_GRAPHS", o.Graphs)
+	s.flag("JOB_NO_EARLY_GRAPH", o.NoEarlyGraph)
+	s.flag("JOB_BEHIND_GRAPHS", o.BehindGraphs)
+	s.flag("JOB_NO_SELF_SENDS", o.NoSelfSends)
 	if o.RanksPerNode > 0 {
 		s.set("NCCL_HOSTID", fmt.Sprint("node", rank/o.RanksPerNode))
 	}

@@ -23,6 +23,7 @@ var simulatedTypes = []string{
 	"ncclKernelPlan", "ncclProxyOp", "ncclPattern_t",
 	"ncclDevKernelArgs", "ncclDevWorkBatch", "ncclDevWorkColl", "ncclDevWorkP2p", "ncclDevWorkType", "ncclDevWorkStorageType",
 	"ncclWork", "ncclWorkElemP2p", "ncclWorkType", "ncclWorkP2PType", "ncclDevCommAndChannels", "ncclDevChannel",
+	"ncclDevWorkCollReg", "ncclDevWorkBcast", "ncclKernelCommAndChannels", "ncclDevProfiler",
 }
 
 var (

@@ -50,10 +50,20 @@ type Options struct {
 	RanksPerNode int
 
 	NonBlocking bool // non-blocking communicators
-	Graphs      bool // Coverage also replays collectives captured before and after the gate
 	NoRankEnv   bool // leave RANK, LOCAL_RANK and WORLD_SIZE unset
 	Seccomp     bool // ranks are killed at system calls 335 to 423
 	DebugLog    bool // keep NCCL's own log, for Job.DebugLog
+
+	// Graphs makes Coverage also replay collectives captured before and after the gate, and adds a
+	// memset and two copies to the graphs of CUDA.
+	Graphs       bool
+	NoEarlyGraph bool // Coverage captures only after the gate
+	BehindGraphs bool // Coverage queues eager operations right behind its replays
+	NoSelfSends  bool // Coverage leaves out AlltoAll, Gather and Scatter, in which a rank sends to itself
+
+	CUPTI        CUPTI  // default CUPTIOnPath
+	CUPTIVersion int    // the API version that the stand-in claims; default that of its headers
+	Plugin       Plugin // default NoPlugin; name any other in Env
 
 	Prefix  []string      // a command to start the launcher through; it must pass on stdin and stdout
 	Env     []string      // further NAME=VALUE settings for the ranks, which win over the test bed's

@@ -9,6 +9,8 @@ import (
 type Truth struct {
 	Calls  []Call       // made by the job, in the order in which they began; not NCCL's own CUDA calls
 	Device []DeviceWork // run by the simulator, in the order in which it ended; NCCL's work included
+	Runs   []CallRun    // of the job's collectives, sends and receives, in the order of their launches
+	CUPTI  []CUPTICall  // made by anyone
 }
 
 // A Kind says what a Call does.
@@ -25,6 +27,7 @@ const (
 	KindKernel           Kind = "kernel"
 	KindLookup           Kind = "lookup"
 	KindCopy             Kind = "copy"
+	KindMemset           Kind = "memset"
 	KindAlloc            Kind = "alloc"
 	KindFree             Kind = "free"
 	KindWait             Kind = "wait" // the host blocks on a stream, an event or the context
@@ -129,7 +132,7 @@ func (c Call) DeviceStream() uint64 {
 	}
 }
 
-// DeviceWork is a kernel or a copy that has finished.
+// DeviceWork is a kernel, a copy or a memset that has finished.
 type DeviceWork struct {
 	Kind     Kind   `json:"kind"`
 	Step     int    `json:"step"`
@@ -138,6 +141,13 @@ type DeviceWork struct {
 	Start    int64  `json:"start_ns"`
 	End      int64  `json:"end_ns"`
 	Replayed bool   `json:"replayed"` // launched by a graph
+
+	// What CUPTI's record says, or would say.
+	Device      int    `json:"device"`
+	StreamID    uint32 `json:"stream_id"`
+	Correlation uint32 `json:"correlation"` // 0 until CUPTI has had a client
+	GraphNode   uint64 `json:"graph_node"`
+	Recorded    bool   `json:"recorded"` // it was given a place in a client's buffer
 
 	Name  string    `json:"name"` // mangled
 	Grid  [3]uint32 `json:"grid"`
@@ -149,6 +159,7 @@ type DeviceWork struct {
 	Comm           string `json:"comm"`            // set for NCCL's kernels
 	HasCollectives bool   `json:"has_collectives"` // and not only sends and receives
 	NetworkSlices  int    `json:"network_slices"`  // exchanged with NCCL's proxy thread
+	Tasks          []Task `json:"tasks"`           // from NCCL 2.22 on
 }
 
 // Of returns the calls of the given kinds.
@@ -161,6 +172,8 @@ func (t Truth) Between(from, to int64) Truth {
 	return Truth{
 		Calls:  filter(t.Calls, func(call Call) bool { return from <= call.Before && call.Before < to }),
 		Device: filter(t.Device, func(work DeviceWork) bool { return from <= work.Submit && work.Submit < to }),
+		Runs:   filter(t.Runs, func(run CallRun) bool { return from <= run.Kernel.Submit && run.Kernel.Submit < to }),
+		CUPTI:  filter(t.CUPTI, func(call CUPTICall) bool { return from <= call.Time && call.Time < to }),
 	}
 }
 

@@ -74,6 +74,10 @@ func parseTruth(log []byte) (Truth, error) {
 			err = json.Unmarshal(line, &work)
 			work.Name = originalBytes(work.Name)
 			truth.Device = append(truth.Device, work)
+		case header.Record == "cupti":
+			var call CUPTICall
+			err = json.Unmarshal(line, &call)
+			truth.CUPTI = append(truth.CUPTI, call)
 		default:
 			err = errors.New("unexpected record")
 		}
@@ -81,6 +85,7 @@ func parseTruth(log []byte) (Truth, error) {
 			return Truth{}, fmt.Errorf("read truth line %q: %w", line, err)
 		}
 	}
+	truth.Runs = joinRuns(truth)
 	return truth, nil
 }
 

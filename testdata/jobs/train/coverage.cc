@@ -8,7 +8,10 @@ namespace {
 
 class Coverage : public Workload {
 public:
-  Coverage() { capture_if_asked(); }
+  Coverage() {
+    if (!number_setting("JOB_NO_EARLY_GRAPH"))
+      capture_if_asked();
+  }
 
   ~Coverage() override {
     for (cudaGraphExec_t graph : graphs_) // NCCL would wait for them for ever
@@ -29,6 +32,8 @@ public:
     mixed_group();
     for (cudaGraphExec_t graph : graphs_)
       launch_graph(graph, stream_);
+    if (number_setting("JOB_BEHIND_GRAPHS"))
+      queue_behind_graphs();
     synchronize(stream_);
 
     second_.all_reduce({3000, ncclFloat64, second_stream_});
@@ -53,7 +58,7 @@ private:
   void newer_collectives() {
     if (exported("pncclAllReduce"))
       world_.all_reduce({17, ncclInt64, stream_}, NCCL(pncclAllReduce));
-    if (exported("ncclAlltoAll")) {
+    if (exported("ncclAlltoAll") && !number_setting("JOB_NO_SELF_SENDS")) {
       world_.exchange(NCCL(ncclAlltoAll), "AlltoAll", {512, ncclFloat32, stream_});
       world_.rooted(NCCL(ncclGather), "Gather", {640, ncclUint32, stream_}, 0);
       world_.rooted(NCCL(ncclScatter), "Scatter", {768, ncclInt8, stream_}, world_.size() - 1);
@@ -80,6 +85,13 @@ private:
       world_.reduce_scatter({2000, ncclFloat32, stream_});
       world_.all_reduce({50000, ncclFloat16, stream_});
     });
+  }
+
+  // NCCL hands these to its proxy from a host callback, so that they stay behind the replays.
+  void queue_behind_graphs() {
+    world_.all_reduce({9999, ncclFloat32, stream_});
+    ring_exchange(world_);
+    world_.reduce_scatter({1111, ncclFloat16, stream_});
   }
 
   void use_briefly(std::unique_ptr<Communicator> comm) {

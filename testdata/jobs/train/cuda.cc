@@ -95,6 +95,7 @@ private:
     constexpr size_t bytes = 1 << 16;
     void *device = allocate_device(bytes);
     copy_async(device, pinned_, bytes, cudaMemcpyHostToDevice, runtime_stream_);
+    clear_async(device, bytes / 2, runtime_stream_);
     launch_each_way(runtime_stream_, false);
     launch_each_way(nullptr, true);
     exported_.launch(nullptr);
@@ -140,7 +141,23 @@ private:
       record(fork_, joining_stream_);
       make_wait(capture_stream_, fork_);
       exported_.launch(capture_stream_);
+      if (number_setting("JOB_GRAPHS"))
+        move_memory(capture_stream_);
     }));
+  }
+
+  void move_memory(cudaStream_t stream) {
+    clear_async(own_memory_, 7000, stream);
+    copy_async(own_memory_, pinned_, 8000, cudaMemcpyHostToDevice, stream);
+    call(RUNTIME(cudaMemcpyAsync), copying("PtoP", 9000, stream), peer_memory_, own_memory_, 9000,
+         cudaMemcpyDefault, stream);
+  }
+
+  static void *allocate_on_peer(size_t bytes) {
+    call(RUNTIME(cudaSetDevice), kind("other"), number_setting("JOB_DEVICE") ^ 1);
+    void *address = allocate_device(bytes);
+    use_own_device();
+    return address;
   }
 
   Kernel exported_ = Kernel::from_stub(
@@ -161,6 +178,8 @@ private:
   cudaStream_t joining_stream_ = create_stream();
   cudaEvent_t fork_ = create_event();
   void *pinned_ = allocate_pinned(1 << 16);
+  void *own_memory_ = allocate_device(1 << 16);
+  void *peer_memory_ = allocate_on_peer(1 << 16);
   DriverCalls plain_calls_{create_stream(), false};
   DriverCalls per_thread_calls_{nullptr, true};
   DriverCalls by_symbol_calls_{runtime_stream_, false};

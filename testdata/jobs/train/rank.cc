@@ -5,9 +5,14 @@
 #include "seccomp.h"
 #include "workload.h"
 
+#include <dlfcn.h>
+
 namespace {
 
 std::unique_ptr<Workload> make_workload() {
+  // As a framework that links it does.
+  if (number_setting("JOB_LOAD_CUPTI") && !dlopen("libcupti.so.12", RTLD_NOW))
+    die(dlerror());
   use_own_device();
   std::string name = text_setting("JOB_WORKLOAD");
   if (name == "train")

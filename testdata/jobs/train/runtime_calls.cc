@@ -73,6 +73,11 @@ void copy_async(void *to, const void *from, size_t bytes, cudaMemcpyKind directi
        direction, stream);
 }
 
+void clear_async(void *address, size_t bytes, cudaStream_t stream) {
+  call(RUNTIME(cudaMemsetAsync), on_stream("memset", stream).add("bytes", bytes), address, 0, bytes,
+       stream);
+}
+
 cudaGraphExec_t capture_graph(cudaStream_t stream, const std::function<void()> &submit_work) {
   call(RUNTIME(cudaStreamBeginCapture), on_stream("capture_begin", stream), stream,
        cudaStreamCaptureModeGlobal);

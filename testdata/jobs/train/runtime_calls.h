@@ -23,6 +23,7 @@ void free_device(void *address, size_t bytes);
 void *allocate_pinned(size_t bytes);
 void copy_async(void *to, const void *from, size_t bytes, cudaMemcpyKind direction,
                 cudaStream_t stream);
+void clear_async(void *address, size_t bytes, cudaStream_t stream);
 
 cudaGraphExec_t capture_graph(cudaStream_t stream, const std::function<void()> &submit_work);
 void launch_graph(cudaGraphExec_t graph, cudaStream_t stream, bool per_thread = false);

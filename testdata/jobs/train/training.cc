@@ -115,6 +115,7 @@ private:
     Range range("optimizer");
     run(model_.adam);
     run(model_.adam);
+    clear_async(device_batch_, batch_bytes, compute_stream);
   }
 
   void read_loss() {

@@ -6,6 +6,7 @@
 #include <concepts>
 #include <fcntl.h>
 #include <string_view>
+#include <vector>
 #include <vector_types.h>
 
 class Fields {
@@ -40,6 +41,13 @@ public:
     return add_json(key, quoted + "\"");
   }
 
+  Fields &add(const char *key, const std::vector<Fields> &objects) {
+    std::string list;
+    for (const Fields &object : objects)
+      list += (list.empty() ? "{" : ",{") + object.json_.substr(1) + "}";
+    return add_json(key, "[" + list + "]");
+  }
+
   const std::string &json() const { return json_; }
 
 private:
@@ -50,6 +58,11 @@ private:
 
   std::string json_;
 };
+
+inline bool keeps_truth() {
+  static const bool keeps = !text_setting("SIM_TRUTH").empty();
+  return keeps;
+}
 
 // A line is one unbuffered write, so a killed process leaves only whole lines.
 inline void log_truth(const char *record, const Fields &fields) {

@@ -19,8 +19,6 @@ struct Address {
 
   char *bytes() const { return reinterpret_cast<char *>(value); }
 
-  const char *side() const { return is_device_memory(value) ? "D" : "H"; }
-
   CUdeviceptr value;
 };
 
@@ -29,6 +27,8 @@ struct Copy {
   size_t width;
   size_t rows = 1, to_pitch = 0, from_pitch = 0;
 };
+
+const char *side(int device) { return device == Activity::host ? "H" : "D"; }
 
 Copy rectangle(const CUDA_MEMCPY2D *copy) {
   Address to = copy->dstMemoryType == CU_MEMORYTYPE_HOST ? Address(copy->dstHost) : copy->dstDevice;
@@ -46,11 +46,17 @@ CUresult copy_async(Stream &stream, const Copy &copy) {
       memmove(copy.to.bytes() + row * copy.to_pitch, copy.from.bytes() + row * copy.from_pitch,
               copy.width);
 
-  std::string direction = std::string(copy.from.side()) + "to" + copy.to.side();
+  Activity activity{.kind = Activity::Kind::copy,
+                    .bytes = bytes,
+                    .from = device_holding(copy.from.value),
+                    .to = device_holding(copy.to.value)};
+  std::string direction = std::string(side(activity.from)) + "to" + side(activity.to);
+  if (direction == "DtoD" && activity.from != activity.to)
+    direction = "PtoP";
   size_t microseconds = bytes / (direction == "DtoD" ? device_bytes_per_us : pcie_bytes_per_us);
-  stream.submit(
-      device_work(Fields().add("kind", "copy").add("direction", direction).add("bytes", bytes),
-                  [=](Fields &) { sleep_us(microseconds); }));
+  stream.submit(device_work(
+      activity, Fields().add("kind", "copy").add("direction", direction).add("bytes", bytes),
+      [=](Fields &) { sleep_us(microseconds); }));
   return CUDA_SUCCESS;
 }
 
@@ -61,9 +67,15 @@ CUresult copy_and_wait(CUstream null_stream, const Copy &copy) {
   return result;
 }
 
-CUresult fill(Address address, unsigned char value, size_t bytes) {
+CUresult fill(Stream &stream, Address address, unsigned char value, size_t bytes) {
   if (bytes <= most_bytes_moved)
     memset(address.bytes(), value, bytes);
+  Activity activity{.kind = Activity::Kind::memset,
+                    .bytes = bytes,
+                    .to = device_holding(address.value),
+                    .value = value};
+  stream.submit(device_work(activity, Fields().add("kind", "memset").add("bytes", bytes),
+                            [=](Fields &) { sleep_us(bytes / device_bytes_per_us); }));
   return CUDA_SUCCESS;
 }
 
@@ -92,10 +104,9 @@ PTDS_ENTRIES(cuMemcpy2D_v2, (const CUDA_MEMCPY2D *copy),
 PTSZ_ENTRIES(cuMemcpy2DAsync_v2, (const CUDA_MEMCPY2D *copy, CUstream stream),
              copy_async(STREAM(stream), rectangle(copy)))
 
-ENTRY cuMemsetD8_v2(CUdeviceptr address, unsigned char value, size_t bytes) {
-  return fill(address, value, bytes);
-}
-
-ENTRY cuMemsetD8Async(CUdeviceptr address, unsigned char value, size_t bytes, CUstream) {
-  return fill(address, value, bytes);
-}
+// Unlike a copy, a memset with no stream does not make the host wait.
+PTDS_ENTRIES(cuMemsetD8_v2, (CUdeviceptr address, unsigned char value, size_t bytes),
+             fill(Stream::of(null_stream), address, value, bytes))
+PTSZ_ENTRIES(cuMemsetD8Async,
+             (CUdeviceptr address, unsigned char value, size_t bytes, CUstream stream),
+             fill(STREAM(stream), address, value, bytes))

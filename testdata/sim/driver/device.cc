@@ -3,6 +3,7 @@
 
 #include "../common/machine.h"
 #include "entry.h"
+#include "init.h"
 
 #include <atomic>
 #include <cstring>
@@ -16,13 +17,15 @@ namespace {
 constexpr int driver_version = 13020;
 
 CUctx_st *const contexts = new CUctx_st[machine::device_count];
-thread_local CUcontext current_context;
+thread_local CUcontext thread_context;
 
 bool exists(CUdevice device) { return device >= 0 && device < machine::device_count; }
 
 // Zero turns off each optional feature that NCCL asks about, such as cuMem and multicast.
-int attribute_value(CUdevice_attribute attribute) {
+int attribute_value(CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
+  case CU_DEVICE_ATTRIBUTE_PCI_BUS_ID:
+    return machine::first_pci_bus + device;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR:
     return machine::compute_major;
   case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR:
@@ -62,10 +65,11 @@ int attribute_value(CUdevice_attribute attribute) {
 
 } // namespace
 
-int current_device() { return current_context ? current_context - contexts : 0; }
+CUcontext current_context() { return thread_context; }
 
-ENTRY cuInit(unsigned) { return CUDA_SUCCESS; }
+int current_device() { return thread_context ? thread_context - contexts : 0; }
 
+// NVIDIA's too answers this before cuInit.
 ENTRY cuDriverGetVersion(int *version) {
   *version = driver_version;
   return CUDA_SUCCESS;
@@ -82,17 +86,25 @@ ENTRY cuGetErrorString(CUresult, const char **text) {
 }
 
 ENTRY cuDeviceGetCount(int *count) {
+  if (!is_initialized())
+    return CUDA_ERROR_NOT_INITIALIZED;
   *count = machine::device_count;
   return CUDA_SUCCESS;
 }
 
 ENTRY cuDeviceGet(CUdevice *device, int ordinal) {
+  if (!is_initialized())
+    return CUDA_ERROR_NOT_INITIALIZED;
   *device = ordinal;
   return exists(ordinal) ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
 }
 
-ENTRY cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice) {
-  *value = attribute_value(attribute);
+ENTRY cuDeviceGetAttribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+  if (!is_initialized())
+    return CUDA_ERROR_NOT_INITIALIZED;
+  if (!exists(device))
+    return CUDA_ERROR_INVALID_DEVICE;
+  *value = attribute_value(attribute, device);
   return CUDA_SUCCESS;
 }
 
@@ -112,6 +124,8 @@ ENTRY cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device) {
 }
 
 ENTRY cuDeviceGetPCIBusId(char *address, int size, CUdevice device) {
+  if (!is_initialized())
+    return CUDA_ERROR_NOT_INITIALIZED;
   machine::format_pci_address(address, size, device);
   return CUDA_SUCCESS;
 }
@@ -143,12 +157,14 @@ ENTRY cuDevicePrimaryCtxGetState(CUdevice device, unsigned *flags, int *active) 
 }
 
 ENTRY cuCtxSetCurrent(CUcontext context) {
-  current_context = context;
+  thread_context = context;
   return CUDA_SUCCESS;
 }
 
 ENTRY cuCtxGetCurrent(CUcontext *context) {
-  *context = current_context;
+  if (!is_initialized())
+    return CUDA_ERROR_NOT_INITIALIZED;
+  *context = thread_context;
   return CUDA_SUCCESS;
 }
 

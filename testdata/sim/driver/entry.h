@@ -2,20 +2,24 @@
 // see calls that the job did not make.
 #pragma once
 
+#include "api_scope.h"
+
 #include <cuda.h>
+#include <cupti_driver_cbid.h>
 
 #define ENTRY extern "C" CUresult
 
+#define STREAM_ENTRY(name, default_stream, parameters, result)                                     \
+  ENTRY name parameters {                                                                          \
+    const CUstream null_stream = default_stream;                                                   \
+    ApiScope scope(CUPTI_DRIVER_TRACE_CBID_##name, #name);                                         \
+    return scope.leave(result);                                                                    \
+  }
+
 // Defines an entry and its per-thread twin. `result` may use `null_stream`: what stream 0 means.
 #define TWIN_ENTRIES(name, twin, parameters, result)                                               \
-  ENTRY name parameters {                                                                          \
-    const CUstream null_stream = CU_STREAM_LEGACY;                                                 \
-    return result;                                                                                 \
-  }                                                                                                \
-  ENTRY twin parameters {                                                                          \
-    const CUstream null_stream = CU_STREAM_PER_THREAD;                                             \
-    return result;                                                                                 \
-  }
+  STREAM_ENTRY(name, CU_STREAM_LEGACY, parameters, (result))                                       \
+  STREAM_ENTRY(twin, CU_STREAM_PER_THREAD, parameters, (result))
 
 #define PTSZ_ENTRIES(name, parameters, result) TWIN_ENTRIES(name, name##_ptsz, parameters, result)
 #define PTDS_ENTRIES(name, parameters, result) TWIN_ENTRIES(name, name##_ptds, parameters, result)

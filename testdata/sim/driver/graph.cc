@@ -1,12 +1,14 @@
 // Adding nodes to a graph by hand, as NCCL does during a capture, and replaying it.
 #include "graph.h"
 
+#include "device_work.h"
 #include "entry.h"
 #include "event.h"
 #include "kernel.h"
 
 struct CUgraphExec_st {
   std::shared_ptr<Graph> graph;
+  uint64_t id;
 };
 
 struct CUuserObject_st {
@@ -22,9 +24,13 @@ CUresult add_node(CUgraphNode *node, CUgraph handle, Submission submission) {
 }
 
 CUresult launch_graph(CUgraphExec executable, Stream &stream) {
-  stream.submit([graph = executable->graph](Stream &target, bool) {
-    for (const Submission &node : graph->nodes)
+  stream.submit([graph = executable->graph, id = executable->id](Stream &target, bool) {
+    uint64_t node_id = id << 32;
+    for (const Submission &node : graph->nodes) {
+      set_graph_node(node_id++);
       node(target, true);
+    }
+    set_graph_node(0);
     target.enqueue([graph] {}); // keeps the user objects until the replay is over
   });
   return CUDA_SUCCESS;
@@ -87,7 +93,8 @@ ENTRY cuGraphRetainUserObject(CUgraph handle, CUuserObject object, unsigned, uns
 }
 
 ENTRY cuGraphInstantiateWithFlags(CUgraphExec *executable, CUgraph handle, unsigned long long) {
-  *executable = new CUgraphExec_st{handle->graph};
+  static std::atomic<uint64_t> last_id;
+  *executable = new CUgraphExec_st{handle->graph, ++last_id};
   return CUDA_SUCCESS;
 }
 

@@ -19,10 +19,12 @@ Submission kernel_run(const KernelLaunch &launch) {
       .add("name", launch.function->name)
       .add("grid", launch.grid)
       .add("block", launch.block);
+  Activity activity{Activity::Kind::kernel, launch.function->name.c_str(), launch.grid,
+                    launch.block};
   if (is_nccl_kernel(launch.function->name))
-    return device_work(std::move(description), nccl_kernel(launch));
+    return device_work(activity, std::move(description), nccl_kernel(launch));
   uint32_t microseconds = kernel_us(launch);
-  return device_work(std::move(description), [=](Fields &) { sleep_us(microseconds); });
+  return device_work(activity, std::move(description), [=](Fields &) { sleep_us(microseconds); });
 }
 
 static CUresult launch_kernel(Stream &stream, const KernelLaunch &launch) {

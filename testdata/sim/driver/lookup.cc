@@ -54,8 +54,12 @@ ENTRY cuGetProcAddress_v2(const char *name, void **entry, int cuda_version, cuui
 
 ENTRY cuGetExportTable(const void **table, const CUuuid *id) {
   static constexpr SimulatorControl control{set_current_step, declare_communicator};
-  if (memcmp(id, &simulator_control_id, sizeof *id) != 0)
+  static constexpr ToolTable tools{[](const Tool *tool) { attached_tool = tool; }};
+  if (memcmp(id, &simulator_control_id, sizeof *id) == 0)
+    *table = &control;
+  else if (memcmp(id, &tool_table_id, sizeof *id) == 0)
+    *table = &tools;
+  else
     return CUDA_ERROR_NOT_FOUND;
-  *table = &control;
   return CUDA_SUCCESS;
 }

@@ -83,9 +83,10 @@ CUresult release_on(Stream &stream, CUdeviceptr address) {
 
 } // namespace
 
-bool is_device_memory(CUdeviceptr address) {
+int device_holding(CUdeviceptr address) {
   auto allocation = allocation_at(address);
-  return allocation && allocation->type == CU_MEMORYTYPE_DEVICE;
+  return allocation && allocation->type == CU_MEMORYTYPE_DEVICE ? allocation->device
+                                                                : Activity::host;
 }
 
 ENTRY cuMemAlloc_v2(CUdeviceptr *address, size_t bytes) { return allocate(address, bytes); }

@@ -2,4 +2,5 @@
 
 #include <cuda.h>
 
-bool is_device_memory(CUdeviceptr address);
+// The device whose memory this is, or Activity::host.
+int device_holding(CUdeviceptr address);

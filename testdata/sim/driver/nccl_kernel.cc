@@ -1,6 +1,8 @@
 // An NCCL kernel waits for its peers, and then runs for SIM_COLLECTIVE_US.
 #include "nccl_kernel.h"
 
+#include "device.h"
+#include "nccl_channels.h"
 #include "nccl_layout.h"
 #include "nccl_network.h"
 
@@ -8,25 +10,56 @@
 
 namespace {
 
-int64_t collective_us() {
-  static const int64_t microseconds = number_setting("SIM_COLLECTIVE_US");
-  return microseconds;
+int64_t collective_ns() {
+  static const int64_t nanoseconds = number_setting("SIM_COLLECTIVE_US") * 1000;
+  return nanoseconds;
 }
 
-void run_within_node(Communicator &comm, const NcclWork &work) {
-  comm.arrivals.changed.wait_until([&] { return comm.peers_arrived(work); });
-  sleep_us(collective_us());
+// A sleep takes several microseconds at the least, so shorter waits spin.
+void wait_until(int64_t time) {
+  constexpr int64_t longest_spin_us = 5;
+  for (int64_t left; (left = time - unix_ns()) > 0;)
+    if (left / 1000 > longest_spin_us)
+      sleep_us(left / 1000);
 }
 
-void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &traffic) {
-  auto advance_until = [&](auto done) {
-    for (traffic.advance(); !done(); traffic.advance())
+void run_to_end(ChannelRun &channels) {
+  channels.peers_arrived();
+  int64_t end = unix_ns() + collective_ns();
+  channels.finish(wait_until);
+  wait_until(end);
+}
+
+void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &traffic,
+                      ChannelRun &channels) {
+  auto advance_while = [&](auto waiting) {
+    for (traffic.advance(); waiting(); traffic.advance())
       sleep_us(network_poll_us);
   };
-  advance_until([&] { return comm.peers_arrived(work); });
-  int64_t end = unix_ns() + collective_us() * 1000;
-  advance_until([&] { return unix_ns() >= end; });
+  auto advance_until = [&](int64_t time) { advance_while([=] { return unix_ns() < time; }); };
+  advance_while([&] { return !comm.peers_arrived(work); });
+  channels.peers_arrived();
+  int64_t end = unix_ns() + collective_ns();
+  channels.run_all_but_last_stops(advance_until);
+  advance_until(end);
   traffic.finish();
+  channels.delay_last_stops(unix_ns() - end);
+  channels.finish(wait_until);
+}
+
+void run_with_peers(Communicator &comm, const NcclWork &work, const std::vector<ProxyOp> &ops,
+                    ChannelRun &channels, Fields &log) {
+  comm.arrive(work);
+  NetworkTraffic traffic(comm, ops);
+  if (traffic.total_slices() == 0) {
+    comm.arrivals.changed.wait_until([&] { return comm.peers_arrived(work); });
+    run_to_end(channels);
+  } else {
+    run_over_network(comm, work, traffic, channels);
+  }
+  log.add("comm", comm.label)
+      .flag("has_collectives", work.has_collectives)
+      .add("network_slices", traffic.total_slices());
 }
 
 // PyTorch gathers a few numbers from every rank, and gives up unless they agree. So a small
@@ -50,25 +83,23 @@ bool is_nccl_kernel(const std::string &name) {
 }
 
 std::function<void(Fields &)> nccl_kernel(const KernelLaunch &launch) {
-  NcclWork work = decode_nccl_work(launch);
-  auto comm = find_communicator(work.device_comm);
+  auto arguments = std::make_shared<NcclArguments>(launch);
+  auto comm = find_communicator(arguments->device_comm);
   if (runs_framework() && comm && launch.function->name.find("AllGather") != std::string::npos)
-    echo_all_gather(work.first_collective, comm->size);
-  auto ops = comm ? find_proxy_ops(*comm, work) : std::vector<ProxyOp>();
-  return [=](Fields &log) {
+    echo_all_gather(arguments->decode().first_collective, comm->size);
+  auto ops = comm ? find_proxy_ops(*comm, *arguments) : std::vector<ProxyOp>();
+  return [=, device = current_device()](Fields &log) {
+    NcclWork work = arguments->decode();
     for (auto [counter, value] : work.acknowledgements)
       *counter = value;
-    if (!comm) // no peers are known
-      return sleep_us(collective_us());
-
-    comm->arrive(work);
-    NetworkTraffic traffic(*comm, ops);
-    if (traffic.total_slices() == 0)
-      run_within_node(*comm, work);
-    else
-      run_over_network(*comm, work, traffic);
-    log.add("comm", comm->label)
-        .flag("has_collectives", work.has_collectives)
-        .add("network_slices", traffic.total_slices());
+    ChannelRun channels(work, arguments->device_comm, device, comm ? comm->kernels++ : 0,
+                        collective_ns());
+    channels.start(wait_until);
+    if (comm)
+      run_with_peers(*comm, work, ops, channels, log);
+    else // no peers are known
+      run_to_end(channels);
+    if (keeps_truth())
+      channels.log_tasks(log);
   };
 }

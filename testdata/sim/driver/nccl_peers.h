@@ -24,6 +24,7 @@ struct Communicator {
   int rank, size;
   Arrivals &arrivals;
   std::map<const void *, uint64_t> next_network_step; // by connection
+  uint64_t kernels = 0;
 };
 
 void declare_communicator(void *comm, const char *label);

@@ -58,6 +58,8 @@ Neighbours neighbours_of(char *op, char *channel, int rank) {
     return {{root}, {}, Traffic::point_to_point};
   if (pattern == NCCL("ncclPatternRecv").enumerator())
     return {{}, {root}, Traffic::point_to_point};
+  if (pattern == NCCL("ncclPatternProfiler").enumerator()) // it only watches the rings
+    return {};
   die("proxy pattern " + std::to_string(pattern) + " is not simulated");
 }
 
@@ -70,11 +72,11 @@ char *connection_to(char *channel, int peer, bool sends, Traffic traffic) {
 
 } // namespace
 
-std::vector<ProxyOp> find_proxy_ops(const Communicator &comm, const NcclWork &work) {
+std::vector<ProxyOp> find_proxy_ops(const Communicator &comm, const NcclArguments &arguments) {
   if (NCCL("ncclComm.nNodes").integer(comm.host_comm) == 1)
     return {};
   std::vector<ProxyOp> ops;
-  char *plan = find_plan(comm.host_comm, work.argument_block);
+  char *plan = find_plan(comm.host_comm, arguments.original);
   for (char *op = NCCL("ncclKernelPlan.proxyOpQueue.head").pointer(plan); op;
        op = NCCL("ncclProxyOp.enqNext").pointer(op)) {
     char *channel = NCCL("ncclComm.channels").address(comm.host_comm) +

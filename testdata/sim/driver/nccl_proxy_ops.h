@@ -10,4 +10,4 @@ struct ProxyOp {
 };
 
 // Must be called during the launch, while NCCL still holds the kernel's plan.
-std::vector<ProxyOp> find_proxy_ops(const Communicator &comm, const NcclWork &work);
+std::vector<ProxyOp> find_proxy_ops(const Communicator &comm, const NcclArguments &arguments);

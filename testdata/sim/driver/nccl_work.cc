@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <set>
+#include <utility>
 
 namespace {
 
@@ -42,12 +43,9 @@ void decode_fifo_item(NcclWork &work, char *item) {
   }
 }
 
-NcclWork decode_fifo(void **parameters) {
+NcclWork decode_fifo(char *device_comm, uint64_t channel_mask, char *head) {
   NcclWork work;
-  work.device_comm = *static_cast<char **>(parameters[0]);
-  uint64_t channel_mask = *static_cast<uint64_t *>(parameters[1]);
-  char *head = *static_cast<char **>(parameters[2]);
-  char *channels = NCCL("ncclDevCommAndChannels.channels").address(work.device_comm);
+  char *channels = NCCL("ncclDevCommAndChannels.channels").address(device_comm);
   size_t item_size = NCCL("ncclWork").size();
 
   char *first = head;
@@ -78,29 +76,45 @@ char *work_at(char *block, uint64_t offset) {
          (offset & NCCL("ncclDevKernelArgs.workMask").number(block));
 }
 
+std::pair<Batch::Type, size_t> type_and_work_size(const char *header) {
+  uint64_t type = NCCL("ncclDevWorkBatch.workType").number(header);
+  if (type == NCCL("ncclDevWorkTypeP2p").enumerator())
+    return {Batch::Type::transfers, NCCL("ncclDevWorkP2p").size()};
+  if (type == NCCL("ncclDevWorkTypeColl").enumerator())
+    return {Batch::Type::collectives, NCCL("ncclDevWorkColl").size()};
+  if (type == NCCL("ncclDevWorkTypeCollReg").enumerator())
+    return {Batch::Type::collectives, NCCL("ncclDevWorkCollReg").size()};
+  return {Batch::Type::broadcasts, NCCL("ncclDevWorkBcast").size()};
+}
+
+std::vector<Batch> decode_chain(char *block, char *header) {
+  std::vector<Batch> batches;
+  bool extends = false;
+  for (uint64_t jump = 1; jump; header += jump * NCCL("ncclDevWorkBatch").size()) {
+    auto [type, work_size] = type_and_work_size(header);
+    if (!extends)
+      batches.push_back({type, {}});
+    uint64_t base = NCCL("ncclDevWorkBatch.offsetBase").number(header);
+    for (int index : set_bits(NCCL("ncclDevWorkBatch.offsetBitset").number(header)))
+      batches.back().works.push_back(work_at(block, base + index * work_size));
+    jump = NCCL("ncclDevWorkBatch.nextJump").number(header);
+    extends = NCCL("ncclDevWorkBatch.nextExtends").number(header);
+  }
+  return batches;
+}
+
 NcclWork decode_batches(char *block) {
   NcclWork work;
-  work.argument_block = block;
-  work.device_comm = NCCL("ncclDevKernelArgs.comm").pointer(block);
-  size_t batch_size = NCCL("ncclDevWorkBatch").size();
-  int channels = std::popcount(NCCL("ncclDevKernelArgs.channelMask").number(block));
-
   std::set<char *> transfers; // several channels share each one
-  for (int channel = 0; channel < channels; channel++) {
-    char *batch = block + NCCL("ncclDevKernelArgs").size() + channel * batch_size;
-    for (uint64_t jump = 1; jump; batch += jump * batch_size) {
-      jump = NCCL("ncclDevWorkBatch.nextJump").number(batch);
-      uint64_t base = NCCL("ncclDevWorkBatch.offsetBase").number(batch);
-      if (NCCL("ncclDevWorkBatch.workType").number(batch) !=
-          NCCL("ncclDevWorkTypeP2p").enumerator()) {
-        if (!work.has_collectives)
-          work.first_collective = work_at(block, base);
-        work.has_collectives = true;
-        continue;
-      }
-      for (int index : set_bits(NCCL("ncclDevWorkBatch.offsetBitset").number(batch)))
-        transfers.insert(work_at(block, base + index * NCCL("ncclDevWorkP2p").size()));
-    }
+  char *header = block + NCCL("ncclDevKernelArgs").size();
+  for (int channel : set_bits(NCCL("ncclDevKernelArgs.channelMask").number(block))) {
+    work.batches[channel] = decode_chain(block, header);
+    header += NCCL("ncclDevWorkBatch").size();
+    for (const Batch &batch : work.batches[channel])
+      if (batch.type == Batch::Type::transfers)
+        transfers.insert(batch.works.begin(), batch.works.end());
+      else if (!std::exchange(work.has_collectives, true))
+        work.first_collective = batch.works.front();
   }
   for (char *transfer : transfers) {
     add_transfer(work.bytes_to_peer, NCCL("ncclDevWorkP2p.sendRank").integer(transfer),
@@ -111,17 +125,30 @@ NcclWork decode_batches(char *block) {
   return work;
 }
 
-char *argument_block(void **extra) {
+void *launch_option(void **extra, void *key) {
   for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2)
-    if (extra[0] == CU_LAUNCH_PARAM_BUFFER_POINTER)
-      return static_cast<char *>(extra[1]);
+    if (extra[0] == key)
+      return extra[1];
   die("an NCCL kernel was launched without its block of arguments");
 }
 
 } // namespace
 
-NcclWork decode_nccl_work(const KernelLaunch &launch) {
+NcclArguments::NcclArguments(const KernelLaunch &launch) {
   static const bool has_batches = Member::exists("ncclDevWorkBatch");
-  return has_batches ? decode_batches(argument_block(launch.extra))
-                     : decode_fifo(launch.parameters);
+  if (has_batches) {
+    original = static_cast<char *>(launch_option(launch.extra, CU_LAUNCH_PARAM_BUFFER_POINTER));
+    size_t size = *static_cast<size_t *>(launch_option(launch.extra, CU_LAUNCH_PARAM_BUFFER_SIZE));
+    block_.assign(original, original + size);
+    device_comm = NCCL("ncclDevKernelArgs.comm").pointer(original);
+  } else {
+    device_comm = *static_cast<char **>(launch.parameters[0]);
+    channel_mask_ = *static_cast<uint64_t *>(launch.parameters[1]);
+    fifo_head_ = *static_cast<char **>(launch.parameters[2]);
+  }
+}
+
+NcclWork NcclArguments::decode() {
+  return original ? decode_batches(block_.data())
+                  : decode_fifo(device_comm, channel_mask_, fifo_head_);
 }

@@ -8,6 +8,8 @@
 
 namespace {
 
+constexpr uint32_t first_stream_id = 7; // NVIDIA's driver keeps the first few for itself
+
 std::mutex streams_mutex;
 auto &streams = *new std::vector<Stream *>;
 
@@ -36,6 +38,7 @@ Stream::Stream(bool blocking, CUstream special_handle)
     : blocking_(blocking),
       handle_(special_handle ? special_handle : reinterpret_cast<CUstream>(this)) {
   std::lock_guard lock(streams_mutex);
+  id_ = first_stream_id + streams.size();
   streams.push_back(this);
 }
 

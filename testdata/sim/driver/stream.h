@@ -32,6 +32,9 @@ public:
 
   CUstream handle() const { return handle_; }
 
+  // The small number by which CUPTI knows it.
+  uint32_t id() const { return id_; }
+
   void submit(const Submission &submission);
   void enqueue(std::function<void()> operation);
   void enqueue_wait(Point point);
@@ -54,6 +57,7 @@ private:
 
   const bool blocking_;
   const CUstream handle_;
+  uint32_t id_;
   std::mutex mutex_;
   std::condition_variable work_arrived_, work_finished_;
   std::deque<std::function<void()>> queue_;

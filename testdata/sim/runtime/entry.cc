@@ -25,6 +25,11 @@ void *find_driver_entry(const char *name, int cuda_version, cuuint64_t flags) {
 }
 
 void *require_driver_entry(const char *name, cuuint64_t flags) {
+  // The runtime initialises the driver when it is first used.
+  static const CUresult initialized =
+      reinterpret_cast<decltype(&cuInit)>(find_driver_entry("cuInit", CUDA_VERSION, 0))(0);
+  if (initialized != CUDA_SUCCESS)
+    die("cuInit failed");
   void *address = find_driver_entry(name, CUDA_VERSION, flags);
   if (!address)
     die(std::string("the simulated driver lacks ") + name);
