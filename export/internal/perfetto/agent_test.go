@@ -43,10 +43,11 @@ func TestDeviceWorkKeepsItsTimesInAnyOrder(t *testing.T) {
 func TestNodesAreChainedToTheirReplay(t *testing.T) {
 	aside := node("b", 10, 25, 40)
 	aside.Stream = "id 7"
-	tr := load(t, replay(10), aside, node("a", 10, 20, 30), node("c", 15, 50, 60), replay(15), replay(70))
+	tr := load(t, replay(10), replay(12), node("a", 10, 20, 30), aside, node("d", 12, 45, 48), node("c", 15, 50, 60), replay(15), replay(70))
 	a, b, c := onGPU("a", 20, 30), drawn{rank0, "GPU stream id 7", "b", 25, 40}, onGPU("c", 50, 60)
-	checkSlices(t, tr, a, b, c, onMain("replay", 10), onMain("replay", 15), onMain("replay", 70), onGPU("1 graph not seen to end", 70, 70))
-	checkArrows(t, tr, arrow{onMain("replay", 10), a}, arrow{a, b}, arrow{onMain("replay", 15), c})
+	d := onGPU("d", 45, 48)
+	checkSlices(t, tr, a, b, c, d, onMain("replay", 10), onMain("replay", 12), onMain("replay", 15), onMain("replay", 70), onGPU("1 graph not seen to end", 70, 70))
+	checkArrows(t, tr, arrow{onMain("replay", 10), a}, arrow{a, b}, arrow{onMain("replay", 12), d}, arrow{onMain("replay", 15), c})
 }
 
 // timedByNCCL has an algorithm bandwidth of rate, and two channels.

@@ -37,7 +37,9 @@ func (w *Writer) drawStreamWork(p *process, e *event.Event) {
 		name := joinName("GPU stream "+cmp.Or(e.Stream, "unknown"), e.GPU)
 		*s = stream{streamKey: key, owner: p, row: flatRow{name: text.Valid(name), parent: p.uuid}}
 	}
-	if !s.pending.admits(&e.Span) {
+	// Several replays may come before the nodes of the first.
+	awaitsNodes := p.latestReplay != 0 && s.pending.isBareReplays() && e.Span.Timing == event.Device
+	if !s.pending.admits(&e.Span) && !awaitsNodes {
 		w.drawPending(s)
 	}
 
