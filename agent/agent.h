@@ -23,7 +23,7 @@ static inline uint64_t unix_time(void) {
   return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 
-// probes.S. The kernel counts here the tracers that have a probe on gtrace_report.
+// probes.S. The kernel keeps this above 0 while there is a probe on gtrace_report.
 extern volatile uint16_t gtrace_report_semaphore;
 
 // thread.c

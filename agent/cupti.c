@@ -23,6 +23,7 @@ static size_t enabled_kinds;
 static bool is_memset[MAX_CALLBACKS];
 // Only cuptiFinalize is sure to end a session, and it is not safe while the job runs.
 static bool own_session_lingers;
+static bool failed_inside_cuinit;
 static bool has_exit_handler;
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -118,7 +119,8 @@ static enum gtrace_cupti subscribe(uint32_t *detail) {
 void cupti_start(bool inside_cuinit) {
   enum gtrace_cupti state = GTRACE_CUPTI_NO_DRIVER;
   uint32_t version = 0, detail = 0;
-  if (inside_cuinit || driver_is_initialised())
+  // Without a driver, any call overflows the stack of CUPTI 13.2.
+  if (inside_cuinit ? driver_major_version() > 0 : driver_is_initialised())
     state = libcupti_load(&version);
   if (state == GTRACE_CUPTI_VERSION)
     detail = version;
@@ -126,6 +128,7 @@ void cupti_start(bool inside_cuinit) {
     driver_read_buses();
   if (state == GTRACE_CUPTI_ON)
     state = subscribe(&detail);
+  failed_inside_cuinit = inside_cuinit && state == GTRACE_CUPTI_FAILED;
   dlerror(); // or the job might take a failed look-up for its own
   SET_STATE(cupti_detail, detail);
   SET_STATE(cupti, state);
@@ -134,7 +137,7 @@ void cupti_start(bool inside_cuinit) {
 // Any other failure stands until the next waking, so as never to slip in between the sessions of
 // another profiler.
 void cupti_poll(void) {
-  if (STATE(cupti) == GTRACE_CUPTI_NO_DRIVER)
+  if (STATE(cupti) == GTRACE_CUPTI_NO_DRIVER || (failed_inside_cuinit && driver_is_initialised()))
     cupti_start(false);
   else if (subscribed)
     driver_read_buses();

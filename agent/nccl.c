@@ -8,6 +8,7 @@
 
 enum {
   AWAKE_MASK = NCCL_GROUP | NCCL_COLLECTIVE | NCCL_TRANSFER | NCCL_KERNEL_CHANNEL,
+  CAPTURES_MASK = NCCL_COLLECTIVE_CALL | NCCL_TRANSFER_CALL,
   MAX_WORD = 31,
   MAX_NAME = 127,
 };
@@ -15,6 +16,11 @@ enum {
 struct communicator {
   struct communicator *next;
   int *mask; // shared by the communicators of one copy of NCCL
+  int asleep_mask;
+  // Up to NCCL 2.30, the replays of a graph that was captured without timers advance the GPU's
+  // count of work and not the host's. The host would then read the times of other work, or wait for
+  // ever for its own and hang in ncclCommDestroy. So that copy of NCCL is left asleep.
+  bool has_untimed_graph;
   uint64_t hash;
   int nodes, ranks, rank;
   // NCCL starts one plan of a communicator at a time: first its group, and then its tasks.
@@ -28,15 +34,27 @@ static struct communicator *communicators;
 static atomic_bool reporting;
 static _Atomic uint64_t last_plan, last_task;
 
-static void set_mask(int *mask, bool on) {
-  __atomic_store_n(mask, on ? AWAKE_MASK : 0, __ATOMIC_RELAXED);
+static void update_mask(const struct communicator *of) {
+  bool in_use = false, timed = reporting;
+  for (struct communicator *c = communicators; c; c = c->next) {
+    in_use |= c->mask == of->mask;
+    timed &= c->mask != of->mask || !c->has_untimed_graph;
+  }
+  __atomic_store_n(of->mask, !in_use ? 0 : timed ? AWAKE_MASK : of->asleep_mask, __ATOMIC_RELAXED);
 }
 
 void nccl_report_tasks(bool on) {
   pthread_mutex_lock(&lock);
   reporting = on;
   for (struct communicator *c = communicators; c; c = c->next)
-    set_mask(c->mask, on);
+    update_mask(c);
+  pthread_mutex_unlock(&lock);
+}
+
+static void note_capture(struct communicator *c) {
+  pthread_mutex_lock(&lock);
+  if (!(__atomic_load_n(c->mask, __ATOMIC_RELAXED) & NCCL_KERNEL_CHANNEL))
+    c->has_untimed_graph = true;
   pthread_mutex_unlock(&lock);
 }
 
@@ -54,17 +72,21 @@ static char *append(char *to, const char *text, int limit, char ending) {
 }
 
 static int init(void **context, uint64_t hash, int *mask, const char *name, int nodes, int ranks,
-                int rank, void *logger) {
+                int rank, int asleep_mask) {
   int saved = errno;
   struct communicator *c = *context = malloc(sizeof *c);
   if (c) {
-    *c = (struct communicator){
-        .mask = mask, .hash = hash, .nodes = nodes, .ranks = ranks, .rank = rank};
+    *c = (struct communicator){.mask = mask,
+                               .asleep_mask = asleep_mask,
+                               .hash = hash,
+                               .nodes = nodes,
+                               .ranks = ranks,
+                               .rank = rank};
     append(c->name, name, MAX_NAME, '\0');
     pthread_mutex_lock(&lock);
     c->next = communicators;
     communicators = c;
-    set_mask(mask, reporting);
+    update_mask(c);
     ADD_STATE(communicators, 1);
     pthread_mutex_unlock(&lock);
     start_from_nccl();
@@ -73,24 +95,32 @@ static int init(void **context, uint64_t hash, int *mask, const char *name, int 
   return NCCL_SUCCESS;
 }
 
+// Version 4 has no event that shows a capture.
 static int init_v4(void **context, int *mask, const char *name, uint64_t hash, int nodes, int ranks,
                    int rank, void *logger) {
-  return init(context, hash, mask, name, nodes, ranks, rank, logger);
+  return init(context, hash, mask, name, nodes, ranks, rank, 0);
+}
+
+static int init_v5(void **context, uint64_t hash, int *mask, const char *name, int nodes, int ranks,
+                   int rank, void *logger) {
+  return init(context, hash, mask, name, nodes, ranks, rank, CAPTURES_MASK);
+}
+
+// By its host code, NCCL 2.32 counts only the work that is timed.
+static int init_v7(void **context, uint64_t hash, int *mask, const char *name, int nodes, int ranks,
+                   int rank, void *logger) {
+  return init(context, hash, mask, name, nodes, ranks, rank, 0);
 }
 
 static void unlist(struct communicator *gone) {
-  bool mask_is_shared = false;
-  for (struct communicator **link = &communicators; *link;) {
-    if (*link == gone) {
-      *link = gone->next;
-      ADD_STATE(communicators, -1);
-    } else {
-      mask_is_shared |= (*link)->mask == gone->mask;
-      link = &(*link)->next;
-    }
+  struct communicator **link = &communicators;
+  while (*link && *link != gone)
+    link = &(*link)->next;
+  if (*link) { // not in the child of a fork
+    *link = gone->next;
+    ADD_STATE(communicators, -1);
   }
-  if (!mask_is_shared)
-    set_mask(gone->mask, false);
+  update_mask(gone);
 }
 
 static int finalize(void *context) {
@@ -162,6 +192,9 @@ static void *start(struct communicator *c, void **slot, const struct nccl_event 
     uint64_t task = (uintptr_t)event->parent & ~NUMBER;
     return task ? channel_start(task, event->channel.id, event->channel.gpu_time) : NULL;
   }
+  if (c && ((type == NCCL_COLLECTIVE_CALL && event->collective_call.captured) ||
+            (type == NCCL_TRANSFER_CALL && event->transfer_call.captured)))
+    note_capture(c);
   // A graph that was captured awake goes on sending events for as long as it is replayed.
   if (!c || !reporting)
     return NULL;
@@ -207,6 +240,6 @@ static int stop_event(void *handle) {
    __VA_ARGS__}
 
 struct nccl_profiler ncclProfiler_v4 = PROFILER(.init_v4 = init_v4, .start_event = start_event_v4);
-struct nccl_profiler ncclProfiler_v5 = PROFILER(.init = init, .start_event = start_event);
-struct nccl_profiler ncclProfiler_v6 = PROFILER(.init = init, .start_event = start_event);
-struct nccl_profiler ncclProfiler_v7 = PROFILER(.init = init, .start_event = start_event);
+struct nccl_profiler ncclProfiler_v5 = PROFILER(.init = init_v5, .start_event = start_event);
+struct nccl_profiler ncclProfiler_v6 = PROFILER(.init = init_v5, .start_event = start_event);
+struct nccl_profiler ncclProfiler_v7 = PROFILER(.init = init_v7, .start_event = start_event);

@@ -2,6 +2,7 @@
 // members out alike, and differ in what follows them and in the order of init's arguments.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -13,6 +14,8 @@ enum {
   NCCL_COLLECTIVE = 1 << 1,
   NCCL_TRANSFER = 1 << 2,
   NCCL_KERNEL_CHANNEL = 1 << 6,
+  NCCL_COLLECTIVE_CALL = 1 << 9, // from version 5
+  NCCL_TRANSFER_CALL = 1 << 10,
 };
 
 enum { NCCL_KERNEL_CHANNEL_STOP = 22 };
@@ -51,6 +54,23 @@ struct nccl_event {
       uint8_t id;
       uint64_t gpu_time;
     } channel;
+
+    struct {
+      const char *function;
+      size_t count;
+      const char *type;
+      int root;
+      void *stream;
+      bool captured;
+    } collective_call;
+
+    struct {
+      const char *function;
+      size_t count;
+      const char *type;
+      void *stream;
+      bool captured;
+    } transfer_call;
   };
 };
 

@@ -9,9 +9,8 @@
 
 enum {
   LONGEST_NAP_MS = 100,
-  ROUND_MS = 20,
-  ROUNDS_PER_FLUSH = 5,
-  ROUNDS_PER_REPORT = 40,
+  TICK_MS = 20,
+  TICKS_PER_ROUND = 5,
   SETTLE_STEP_MS = 10,
   SETTLE_STEPS = 25,
   PATIENCE_S = 2,
@@ -22,9 +21,9 @@ struct gtrace_state gtrace_agent_state;
 // atexit and pthread_atfork want this from the start files, which would also bring a constructor.
 void *__dso_handle = &__dso_handle;
 
-// control is held to wake, to run a round and to go to sleep. It guards what follows it.
+// control is held to wake, to tick and to go to sleep. It guards what follows it.
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
-static unsigned tracers;
+static unsigned ticks;
 static struct gtrace_state reported;
 static bool exiting;
 
@@ -62,7 +61,6 @@ static void report(bool even_if_unchanged) {
 }
 
 static void wake(bool inside_cuinit) {
-  tracers = gtrace_report_semaphore;
   channels_accept(true);
   nccl_report_tasks(true);
   cupti_start(inside_cuinit);
@@ -70,16 +68,16 @@ static void wake(bool inside_cuinit) {
   report(true);
 }
 
-static void run_round(unsigned now_tracing) {
-  uint64_t round = STATE(rounds) + 1;
+// The semaphore does not show a second tracer coming or going. That one learns the state from the
+// report of each round, and before it leaves it waits for the count of rounds to rise.
+static void tick(void) {
+  bool is_round = ++ticks % TICKS_PER_ROUND == 0;
   cupti_poll();
-  // A forced flush would cost the tracer that stays the times of work in flight.
-  if (now_tracing < tracers || round % ROUNDS_PER_FLUSH == 0)
-    cupti_flush(false);
+  if (is_round)
+    cupti_flush(false); // a forced one would lose the times of work in flight
   channels_send();
-  SET_STATE(rounds, round);
-  report(now_tracing > tracers || round % ROUNDS_PER_REPORT == 0);
-  tracers = now_tracing;
+  ADD_STATE(rounds, is_round);
+  report(is_round);
 }
 
 // Work in flight gets a moment to end. The wait is bounded because a collective may be stuck.
@@ -117,15 +115,15 @@ static void *follow_semaphore(void *unused) {
       pthread_mutex_unlock(&control);
       return NULL;
     }
-    unsigned now_tracing = gtrace_report_semaphore;
-    if (now_tracing > 0 && STATE(awake))
-      run_round(now_tracing);
-    else if (now_tracing > 0)
+    bool traced = gtrace_report_semaphore != 0;
+    if (traced && STATE(awake))
+      tick();
+    else if (traced)
       wake(false);
     else if (STATE(awake))
       fall_asleep();
     pthread_mutex_unlock(&control);
-    nap(ROUND_MS);
+    nap(TICK_MS);
   }
 }
 
