@@ -100,7 +100,7 @@ func list(kind record.Kind, next record.Field, fields probe.Fields) *probe.Recor
 }
 
 func inspect(file *elffile.File, _ elffile.Functions) probe.Build {
-	semaphore, hasSemaphore := file.Semaphore("gtrace", Report)
+	semaphore, hasSemaphore := file.Semaphore("gtrace", "report")
 	address, hasState := file.Variable(stateVariable)
 	build := probe.Build{Calls: slices.Clone(calls)}
 	if !hasSemaphore || !hasState {
