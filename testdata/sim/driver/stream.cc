@@ -116,7 +116,16 @@ Point Stream::last_queued() {
   return {this, queued_};
 }
 
+// NVIDIA's driver starts a thread of this name with the first context.
+static void idle_event_handler() {
+  prctl(PR_SET_NAME, "cuda-EvtHandlr");
+  for (;;)
+    std::this_thread::sleep_for(std::chrono::hours(1));
+}
+
 void Stream::push(std::function<void()> operation) {
+  static std::once_flag context_used;
+  std::call_once(context_used, [] { std::thread(idle_event_handler).detach(); });
   std::unique_lock lock(mutex_);
   queue_.push_back(std::move(operation));
   if (queued_++ == 0)
