@@ -1,10 +1,14 @@
 //go:build linux
 
 // Package inject loads a shared library into a running glibc process, as a debugger would.
+//
+// One thread is stopped with ptrace at a place where it can safely call pthread_create, and does only
+// that. The new thread loads the library. docs/inject.md says what the process can notice of this.
 package inject
 
 import (
 	"context"
+	"errors"
 	"time"
 )
 
@@ -28,6 +32,14 @@ type Result struct {
 
 // Load loads a library into a process and calls its Start. Every error is an *Error. It is safe
 // for concurrent use.
-func Load(_ context.Context, pid int, _ Library) (Result, error) {
-	return Result{}, refuse(Unsupported, "loading into pid %d is not written yet", pid)
+func Load(ctx context.Context, pid int, library Library) (Result, error) {
+	result, err := load(ctx, pid, library)
+	if err == nil {
+		return result, nil
+	}
+	var refusal *Error
+	if !errors.As(err, &refusal) {
+		refusal = &Error{Failed, err}
+	}
+	return Result{}, refusal
 }
