@@ -5,6 +5,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +22,7 @@ func TestKernelWithoutUprobeMulti(t *testing.T) {
 	must(t, err)
 	guest := vm.Guest{
 		Kernel: kernel,
-		Files:  []string{gtrace, caseFile(t, "job"), caseFile(t, "libcuda.so.1")},
+		Files:  []string{gtrace, caseFile(t, "job"), caseFile(t, "libcuda.so.1"), caseFile(t, "libslow-agent.so")},
 		Script: contentOf(t, "testdata", "old_kernel.sh"),
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
@@ -55,6 +56,12 @@ func TestKernelWithoutUprobeMulti(t *testing.T) {
 			wantLastLaunches(t, all, made[len(made)-5:])
 		})
 	}
+	t.Run("the agent wakes, sends its last, and sleeps after kill -9 too", func(t *testing.T) {
+		wantSlowAgentsRecords(t, filepath.Join(out, "agent.gtrace"))
+		if said := string(contentOf(t, out, "agent.states")); said != "awake\nasleep\nawake\nasleep\n" {
+			t.Errorf("the agent said %q", said)
+		}
+	})
 	t.Run("calls after the main thread has ended are traced or their gap reported", func(t *testing.T) {
 		all, made := outcome(t, "main-ends")
 		wantLaunchesOrGap(t, all, made)

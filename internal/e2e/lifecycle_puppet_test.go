@@ -31,11 +31,12 @@ var buildCases = sync.OnceValue(func() error {
 		return err
 	}
 	for output, arguments := range map[string]string{
-		"job":          "job.c -Wl,--no-as-needed -lgcc_s", // pthread_exit would load it unannounced
-		"job-static":   "job.c driver.c -rdynamic",
-		"libcuda.so.1": "driver.c -shared -Wl,-soname,libcuda.so.1",
-		"libbundle.so": "driver.c -shared -Wl,-soname,libbundle.so",
-		"libshim.so":   "shim.c -shared",
+		"job":              "job.c -Wl,--no-as-needed -lgcc_s", // pthread_exit would load it unannounced
+		"job-static":       "job.c driver.c -rdynamic",
+		"libcuda.so.1":     "driver.c -shared -Wl,-soname,libcuda.so.1",
+		"libbundle.so":     "driver.c -shared -Wl,-soname,libbundle.so",
+		"libshim.so":       "shim.c -shared",
+		"libslow-agent.so": "slow_agent.c ../../agent/probes.S -I../../agent -shared",
 	} {
 		gcc := exec.Command("gcc", strings.Fields("-std=gnu2x -D_GNU_SOURCE -Wall -Wextra -Werror -fPIC -pthread "+arguments)...)
 		gcc.Args = append(gcc.Args, "-o", filepath.Join(filepath.Dir(gtrace), output))

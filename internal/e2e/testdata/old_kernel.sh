@@ -71,3 +71,13 @@ ask old-thread 5
 ask end-main-thread
 ask old-thread 5
 finish
+
+export SLOW_AGENT_LOG=agent.states
+start_job agent
+ask load /bin/libslow-agent.so
+start_trace
+kill -KILL $tracer
+for _ in $(seq 300); do grep -q asleep agent.states || sleep 0.2; done
+start_trace
+finish
+cp /tmp/agent.gtrace .
