@@ -117,6 +117,7 @@ func (o Options) communicatorSettings(rank int, dir string) settings {
 	s.flag("JOB_NONBLOCKING", o.NonBlocking)
 	s.flag("JOB_NO_EARLY_GRAPH", o.NoEarlyGraph)
 	s.flag("JOB_BEHIND_GRAPHS", o.BehindGraphs)
+	s.flag("JOB_REPLAYS_ONLY", o.ReplaysOnly)
 	s.flag("JOB_NO_SELF_SENDS", o.NoSelfSends)
 	if o.RanksPerNode > 0 {
 		s.set("NCCL_HOSTID", fmt.Sprint("node", rank/o.RanksPerNode))

@@ -59,6 +59,7 @@ type Options struct {
 	Graphs       bool
 	NoEarlyGraph bool // Coverage captures only after the gate
 	BehindGraphs bool // Coverage queues eager operations right behind its replays
+	ReplaysOnly  bool // once it has a graph, Coverage makes no eager call on that communicator
 	NoSelfSends  bool // Coverage leaves out AlltoAll, Gather and Scatter, in which a rank sends to itself
 
 	CUPTI        CUPTI  // default CUPTIOnPath

@@ -26,10 +26,12 @@ public:
   }
 
   void step() override {
-    single_collectives();
-    newer_collectives();
-    ring_exchange(world_);
-    mixed_group();
+    if (graphs_.empty() || !number_setting("JOB_REPLAYS_ONLY")) {
+      single_collectives();
+      newer_collectives();
+      ring_exchange(world_);
+      mixed_group();
+    }
     for (cudaGraphExec_t graph : graphs_)
       launch_graph(graph, stream_);
     if (number_setting("JOB_BEHIND_GRAPHS"))
