@@ -2,6 +2,7 @@
 package gputime
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
@@ -9,6 +10,9 @@ import (
 
 // AgentCure says how an NVIDIA job gets GPU times.
 const AgentCure = "trace with --inject, or prepare the job with gtrace agent install DIR"
+
+// explainingNotes start the codes of the notes that say why GPU times are missing, and name their own cure.
+var explainingNotes = []string{"agent_", "cupti_", "plugin_", "inject_"}
 
 // Missing looks at the events of one trace. The zero value is ready to use.
 type Missing struct {
@@ -19,7 +23,7 @@ type Missing struct {
 func (m *Missing) Add(e *event.Event) {
 	switch e.Kind {
 	case event.KindNote:
-		m.explained = m.explained || strings.HasPrefix(e.Name, "agent_") || strings.HasPrefix(e.Name, "cupti_")
+		m.explained = m.explained || slices.ContainsFunc(explainingNotes, func(prefix string) bool { return strings.HasPrefix(e.Name, prefix) })
 	case event.KindKernel, event.KindCollective, event.KindGraph, event.KindCopy, event.KindMemset:
 		m.work = m.work || !e.Captured && !e.Status.OK
 		m.timed = m.timed || e.Span.Timing == event.Device
@@ -45,3 +49,6 @@ func (m *Missing) NeedsQueueProfiling() bool { return m.work && m.amd && !m.time
 
 // IsExplained reports whether a note says what kept the agent from timing work.
 func (m *Missing) IsExplained() bool { return m.explained }
+
+// IsAMD reports whether the trace is of an AMD GPU, on which the agent does nothing.
+func (m *Missing) IsAMD() bool { return m.amd }

@@ -63,7 +63,7 @@ func TestInspectorsLogsGoToAFolderWithoutOthers(t *testing.T) {
 	for pid := range processes {
 		set.Write(&event.Event{
 			Kind: event.KindCollective, Process: &event.Process{ID: event.ProcessID{Host: "/h", PID: pid}}, Comm: comm,
-			Span: event.Span{Timing: event.Device}, Collective: &event.CollectiveCall{Timed: &event.ChannelTimes{}},
+			Span: event.Span{Timing: event.Device, Duration: 1}, Collective: &event.CollectiveCall{Timed: &event.ChannelTimes{}},
 		})
 	}
 	if _, err := set.Commit(); err != nil {

@@ -58,6 +58,7 @@ func TestOnlyAnNVIDIAJobWithoutGPUTimesIsToldOfTheAgent(t *testing.T) {
 		"AMD":          {[]event.Event{{Kind: event.KindKernel, Packet: &event.Packet{}}}, 0},
 		"AMD's copies": {[]event.Event{{Kind: event.KindCopy, Name: "hsa_memory_copy"}}, 0},
 		"CUPTI's note": {[]event.Event{bound, {Kind: event.KindNote, Name: "cupti_other_client"}}, 0},
+		"other plugin": {[]event.Event{bound, {Kind: event.KindNote, Name: "plugin_without_times"}}, 0},
 		"agent's note": {[]event.Event{{Kind: event.KindNote, Name: "agent_asleep"}, bound}, 0},
 	} {
 		s := New()

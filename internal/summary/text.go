@@ -185,10 +185,14 @@ func bandwidth(rate *float64) string {
 	if rate == nil {
 		return ""
 	}
-	if *rate < 0.01 {
+	switch {
+	case *rate == 0 || *rate >= 0.1:
+		return text.Rate(*rate)
+	case *rate >= 0.01:
+		return strconv.FormatFloat(*rate, 'f', 2, 64)
+	default:
 		return "<0.01"
 	}
-	return text.Rate(*rate)
 }
 
 func (v *view) kernelTable() {

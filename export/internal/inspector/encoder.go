@@ -9,10 +9,16 @@ import (
 	"github.com/gtrace/gtrace/internal/event"
 )
 
-// idLength is what Inspector's buffer leaves of a hash with its 0x: 14 digits.
-const idLength = 16
+const (
+	// idLength is what Inspector's buffer leaves of a hash with its 0x: 14 digits.
+	idLength      = 16
+	unknownNumber = "-1"
+)
 
-// An encoder writes a record with Inspector's keys, in Inspector's order. What is not known is null.
+// An encoder writes a record with Inspector's keys, in Inspector's order.
+//
+// A null or a missing key stops Inspector's example script. So what is not known keeps its type, with a
+// value that no true record has: unknownNumber, or 0 for a size and a bandwidth.
 type encoder struct {
 	text []byte
 	// prefix starts the keys that differ between collectives and transfers.
@@ -51,7 +57,7 @@ func (enc *encoder) header(c *event.Communicator) {
 		enc.text = strconv.AppendUint(enc.add("0x").text, c.Hash.Value, 16)
 		enc.text = append(enc.text[:min(len(enc.text), start+idLength)], '"')
 	} else {
-		enc.add("null")
+		enc.string("unknown")
 	}
 	enc.key("comm_name").string(cmp.Or(c.Name, "unknown"))
 	enc.key("rank").optionalInt(c.Rank)
@@ -74,15 +80,15 @@ func (enc *encoder) metadata(r *record) {
 func (enc *encoder) performance(r *record) {
 	enc.ownKey("_perf").add("{")
 	enc.ownKey("").string(r.name)
-	enc.ownKey("_sn").optionalUint(r.number)
+	enc.ownKey("_sn").number(r.number)
 	if r.isTransfer() {
 		enc.ownKey("_peer").optionalInt(r.peer)
 	}
-	enc.ownKey("_msg_size_bytes").optionalUint(r.bytes)
+	enc.ownKey("_msg_size_bytes").uint(r.bytes.Value)
 	enc.ownKey("_exec_time_us").microseconds(r.duration)
 	enc.ownKey("_timing_source").string("kernel_gpu")
-	enc.ownKey("_algobw_gbs").rate(r.algorithm)
-	enc.ownKey("_busbw_gbs").rate(r.bus)
+	enc.ownKey("_algobw_gbs").rate(r.algorithm.Value)
+	enc.ownKey("_busbw_gbs").rate(r.bus.Value)
 	if r.channels != nil {
 		// Inspector counts a transfer's callbacks on from the transfer's own number.
 		var before uint64
@@ -133,14 +139,14 @@ func (enc *encoder) order(channels []event.Channel, next uint64) []order {
 // traceTimes gives one time to callbacks that NCCL makes in a row, since the agent reads the clock once for them.
 func (enc *encoder) traceTimes(t *event.ChannelTimes) {
 	enc.key("event_trace_ts").add("{")
-	enc.ownKey("_start_ts").moment(t.Planned)
-	enc.ownKey("_stop_ts").moment(t.Planned)
+	enc.ownKey("_start_ts").microseconds(t.Planned)
+	enc.ownKey("_stop_ts").microseconds(t.Planned)
 	enc.key("kernel_events").add("[")
 	for _, c := range t.Channels {
 		enc.openChannel(c.ID)
-		enc.key("kernel_start_ts").moment(c.StartSeen)
-		enc.key("kernel_stop_ts").moment(c.StopSeen)
-		enc.key("kernel_record_ts").moment(c.StopSeen)
+		enc.key("kernel_start_ts").microseconds(c.StartSeen)
+		enc.key("kernel_stop_ts").microseconds(c.StopSeen)
+		enc.key("kernel_record_ts").microseconds(c.StopSeen)
 		enc.add("}")
 	}
 	enc.add("]}")
@@ -174,34 +180,20 @@ func (enc *encoder) uint(v uint64) { enc.text = strconv.AppendUint(enc.text, v, 
 
 func (enc *encoder) microseconds(ns int64) { enc.uint(uint64(max(ns, 0) / microsecond)) }
 
-// isKnown writes null, unless ok.
-func (enc *encoder) isKnown(ok bool) bool {
-	if !ok {
-		enc.add("null")
-	}
-	return ok
-}
-
-func (enc *encoder) moment(ns int64) {
-	if enc.isKnown(ns > 0) {
-		enc.microseconds(ns)
-	}
-}
-
-func (enc *encoder) optionalUint(v event.Optional[uint64]) {
-	if enc.isKnown(v.OK) {
+func (enc *encoder) number(v event.Optional[uint64]) {
+	if v.OK {
 		enc.uint(v.Value)
+	} else {
+		enc.add(unknownNumber)
 	}
 }
 
 func (enc *encoder) optionalInt(v event.Optional[int]) {
-	if enc.isKnown(v.OK) {
+	if v.OK {
 		enc.text = strconv.AppendInt(enc.text, int64(v.Value), 10)
+	} else {
+		enc.add(unknownNumber)
 	}
 }
 
-func (enc *encoder) rate(v event.Optional[float64]) {
-	if enc.isKnown(v.OK) {
-		enc.text = strconv.AppendFloat(enc.text, v.Value, 'f', 6, 64)
-	}
-}
+func (enc *encoder) rate(v float64) { enc.text = strconv.AppendFloat(enc.text, v, 'f', 6, 64) }

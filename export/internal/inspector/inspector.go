@@ -52,7 +52,11 @@ func (w *Writer) addCollective(e *event.Event) {
 	if r.isTransfer() {
 		r.number = w.numberTransfer(&r)
 	}
-	if e.Span.Timing != event.Device || e.Unfinished {
+	if e.Span.Timing != event.Device && r.needsNoKernel() {
+		w.tally.kernelless++
+		return
+	}
+	if e.Span.Timing != event.Device || e.Span.Duration <= 0 || e.Unfinished {
 		w.tally.untimed++
 		return
 	}

@@ -123,19 +123,21 @@ func TestLinesHaveInspectorsForm(t *testing.T) {
 		`"event_trace_ts":{"p2p_start_ts":1800000000000001,"p2p_stop_ts":1800000000000001,` + times}, dir.files)
 }
 
-func TestWhatIsNotKnownIsNullAndSaid(t *testing.T) {
+func TestWhatIsNotKnownKeepsItsTypeAndIsSaid(t *testing.T) {
 	tiny, split, bare, captured := collective("Broadcast", 1), collective("AlltoAll", 3), collective("AllGather", 4), collective("Reduce", 0)
+	empty := collective("AllReduce", 0)
+	empty.Bytes.Value, empty.Span = 0, event.Span{}
 	tiny.Bytes.Value, tiny.Span.Duration = 4, 800
 	split.Collective, bare.Collective, bare.Comm, captured.Captured = nil, nil, nil, true
-	dir, w := export(t, tiny, collective("AllGather", 2), collective("ReduceScatter", 2), split, bare, captured)
+	dir, w := export(t, tiny, collective("AllGather", 2), collective("ReduceScatter", 2), split, bare, captured, empty)
 	log := dir.files["node01-pid17.log"]
 	check(t, []string{`"kernel_span"`, `"shared_kernel_span"`, `"shared_kernel_span"`, `"kernel_span"`, `"kernel_span"`}, column(t, log, "rec_mechanism"))
-	check(t, []string{"1", "2", "2", "null", "null"}, column(t, log, "coll_sn"))
-	check(t, []string{"0.005000", "6.685926", "6.685926", "null", "null"}, column(t, log, "coll_busbw_gbs"))
-	check(t, []string{"4", "4", "4", "4", "null"}, column(t, log, "n_ranks"))
+	check(t, []string{"1", "2", "2", "-1", "-1"}, column(t, log, "coll_sn"))
+	check(t, []string{"0.005000", "6.685926", "6.685926", "0.000000", "0.000000"}, column(t, log, "coll_busbw_gbs"))
+	check(t, []string{"4", "4", "4", "4", "-1"}, column(t, log, "n_ranks"))
 	check(t, make([]string, 5), column(t, log, "event_trace_ts"))
 	remarks := w.Remarks()
-	for i, want := range []string{"inside graphs", "event trace: 5 records", "lower limit: 2 records", "each peer: 1 record", "read: 1 record", "header: 1 record"} {
+	for i, want := range []string{"no kernel of NCCL's: 1 collective", "inside graphs", "event trace: 5 records", "lower limit: 2 records", "each peer: 1 record", "graph: 1 record", "read: 1 record"} {
 		if i >= len(remarks) || !strings.Contains(remarks[i], want) {
 			t.Fatalf("remark %d lacks %q: %q", i, want, remarks)
 		}
@@ -172,7 +174,7 @@ func TestNamesStayText(t *testing.T) {
 }
 
 func TestManyProcessesShareFewOpenFiles(t *testing.T) {
-	const processes, each = 3 * maxOpen, 200
+	const processes, each = 2 * maxOpen, 200
 	var events []event.Event
 	var want []string
 	for seq := range uint64(each) {

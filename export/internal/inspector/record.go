@@ -64,6 +64,11 @@ func (r *record) isSplit() bool {
 	return r.name == "AlltoAll" || r.name == "AlltoAllv" || r.name == "Gather" || r.name == "Scatter"
 }
 
+// needsNoKernel reports whether NCCL does nothing for the call, or only copies.
+func (r *record) needsNoKernel() bool {
+	return r.launch == 0 && (r.bytes == event.Some[uint64](0) || r.comm.Ranks == event.Some(1))
+}
+
 // isWhole reports whether nothing but its number can be missing.
 func (r *record) isWhole() bool {
 	c := &r.comm

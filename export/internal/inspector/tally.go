@@ -11,7 +11,7 @@ import (
 
 // A tally counts where the logs differ from what Inspector would have written.
 type tally struct {
-	written, untimed, unlisted, lost             uint64
+	written, untimed, kernelless, unlisted, lost uint64
 	byKernel, shared, split, unnumbered, partial uint64
 	// inGraphs is set once a graph is known to hold a collective, and replayed once one was seen to run.
 	inGraphs, replayed bool
@@ -59,7 +59,7 @@ func (w *Writer) WhyEmpty() string {
 	case t.written > 0:
 		return ""
 	case t.untimed == 0:
-		return "the trace has no collective that ran"
+		return "the trace has no collective that ran a kernel"
 	default:
 		return "a record needs a time from the GPU's own clock, and no collective has one"
 	}
@@ -73,20 +73,31 @@ func (w *Writer) Remarks() (remarks []string) {
 			remarks = append(remarks, fmt.Sprintf(format, text.Plural(count, noun)))
 		}
 	}
+	add(t.kernelless, "collective", "left out, as Inspector does, since they are empty or have one rank and so run no kernel of NCCL's: %s")
 	add(t.untimed, "collective", "left out, with no GPU time: %s; "+t.cure())
 	if t.inGraphs && !t.replayed {
 		remarks = append(remarks, "collectives inside graphs are left out: NCCL times them only if the job has the agent as its plugin, "+
 			"and captures the graph while gtrace is attached")
 	}
-	add(t.byKernel, "record", "timed by the whole kernel, and so without an event trace: %s; "+
-		"for NCCL's own times, start the job with gtrace --inject -- COMMAND or the variables of gtrace agent install DIR")
+	add(t.byKernel, "record", "timed by the whole kernel, and so without an event trace: %s"+t.channelCure())
 	add(t.shared, "record", "sharing one kernel's time with others, so that the bandwidth is a lower limit: %s (rec_mechanism "+bySharedKernel+")")
-	add(t.split, "record", "AlltoAll, Gather or Scatter, with null for number and bandwidth, where Inspector has a send or a receive for each peer: %s")
-	add(t.unnumbered, "record", "null in place of a sequence number, which gtrace could not read: %s")
-	add(t.partial, "record", "null in place of a size, a peer or a part of the header: %s; gtrace report on the capture says what could not be read")
+	add(t.split, "record", "AlltoAll, Gather or Scatter, with number -1 and bandwidth 0, where Inspector has a send or a receive for each peer: %s")
+	add(t.unnumbered, "record", "-1 in place of a sequence number, as in the replay of a graph: %s")
+	add(t.partial, "record", "0 in place of a size and its bandwidth, or -1 in place of a peer or a part of the header, that could not be read: %s")
 	add(t.unlisted, "collective", "left out, from processes beyond the first "+text.Count(maxLogs)+": %s; cut the trace with --ranks")
 	add(t.lost, "record", "the trace itself is incomplete: %s lost")
 	return remarks
+}
+
+func (t *tally) channelCure() string {
+	switch {
+	case t.missing.IsExplained():
+		return "; gtrace report on the capture says why"
+	case t.missing.IsAMD() || t.byKernel < t.written:
+		return ""
+	default:
+		return "; for NCCL's own times, start the job with gtrace --inject -- COMMAND or the variables of gtrace agent install DIR"
+	}
 }
 
 func (t *tally) cure() string {
@@ -98,6 +109,6 @@ func (t *tally) cure() string {
 	case m.IsExplained():
 		return "gtrace report on the capture says why"
 	default:
-		return "some are normal as a trace starts and ends"
+		return "that is normal as a trace starts and ends, and where NCCL gives a plugin no times and CUPTI is off"
 	}
 }
