@@ -58,6 +58,7 @@ type event struct {
 	Launch, Group        uint64
 	Grid, Block          [3]uint32
 	Unfinished, Captured bool
+	Replayed             bool
 
 	Time            int64   `json:"ts_ns"`
 	WorldRank       *int    `json:"world_rank"`

@@ -73,7 +73,8 @@ func (e *Event) TFLOPS() Optional[float64] {
 func (e *Event) LaunchDelay() Optional[int64] {
 	switch e.Kind {
 	case KindKernel, KindCollective, KindCopy, KindMemset, KindGraph, KindBarrier, KindGEMM, KindAttention:
-		if e.Span.Timing >= Observed {
+		// Work whose call no probe saw has its start for a Time.
+		if e.Span.Timing >= Observed && (e.TID != 0 || e.Time != e.Span.Start) {
 			return Some(max(e.Span.Start-e.Time, 0))
 		}
 	}

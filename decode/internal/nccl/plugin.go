@@ -31,9 +31,8 @@ type Plugin struct {
 	open   job.Table[uint32, *run]
 	tasks  map[uint64]*task
 	clocks job.Table[clockKey, *gpuClock]
-	// outOfStep holds the time since when a communicator's reports are of other work.
-	outOfStep job.Table[commKey, int64]
-	told      job.Table[commKey, *toldComm]
+	steps  job.Table[commKey, step]
+	told   job.Table[commKey, *toldComm]
 }
 
 // A launch is a kernel with the calls that it carries.
@@ -51,7 +50,7 @@ func newPlugin(process *job.Process, comms job.Table[uint64, *communicator]) *Pl
 		process: process, comms: comms, latest: job.Table[uint32, *launch]{}, deferred: job.Table[uint64, *launch]{},
 		early: job.Table[uint64, *run]{}, open: job.Table[uint32, *run]{}, tasks: map[uint64]*task{},
 		clocks: job.Table[clockKey, *gpuClock]{}, told: job.Table[commKey, *toldComm]{},
-		outOfStep: job.Table[commKey, int64]{},
+		steps: job.Table[commKey, step]{},
 	}
 }
 
@@ -147,9 +146,11 @@ func (p *Plugin) Cancel() {
 func (p *Plugin) settle(all bool) {
 	checkOrder(p.runs)
 	kept := p.runs[:0]
+	waiting := map[commKey]bool{}
 	for _, r := range p.runs {
-		if r.final = r.final || all || r.isOver(); !r.final {
-			kept = append(kept, r)
+		comm := r.comm()
+		if r.final = all || !waiting[comm] && r.isOver(); !r.final {
+			kept, waiting[comm] = append(kept, r), comm != commKey{}
 			continue
 		}
 		for _, t := range r.tasks {

@@ -9,8 +9,8 @@ import (
 	"github.com/gtrace/gtrace/internal/event"
 )
 
-// replayed emits the collectives of a run that had no launch. They have no sequence number, since NCCL
-// does not count replays.
+// replayed emits the collectives of a run that had no launch. They have no sequence number, since
+// ranks count replays only if a plugin of theirs listened to the capture, and only in some releases.
 func (r *run) replayed() {
 	p := r.plugin
 	// With no graph, the launch came before the trace. With no plans, it may be one that was deferred.

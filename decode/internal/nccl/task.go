@@ -57,10 +57,8 @@ func (t *task) add(report Report) {
 	t.run.extent.add(report.Start, report.Stop)
 }
 
-// counted reports whether every report that the task can have is there. None comes for a copy within a rank.
-func (t *task) counted() bool {
-	return t.Channels > 0 && len(t.reports) >= t.Channels || t.IsTransfer && event.Some(t.Peer) == t.run.comm().rank
-}
+// counted reports whether every report that the task can have is there.
+func (t *task) counted() bool { return t.Channels > 0 && len(t.reports) >= t.Channels }
 
 // belongsTo reports whether the task is the whole of a call.
 func (t *task) belongsTo(c *call) bool {

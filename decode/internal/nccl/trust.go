@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
 )
 
@@ -33,22 +34,43 @@ func checkOrder(runs []*run) {
 			r.garbled = r.garbled || r.extent.ok && r.extent.stop > next.start
 			r.ended(next.heard)
 		}
-		if r.extent.ok && (!followed || r.extent.start < next.start) {
+		if r.extent.start != 0 && (!followed || r.extent.start < next.start) {
 			later[comm] = following{r.extent.start, r.reported}
 		}
 	}
 }
 
-// checkStep finds the two counts apart: a run then seems to have started before its launch. They stay
-// apart, and most later runs do not show it.
+// A step is what a communicator's runs so far say of the two counts.
+type step struct {
+	// lost says that the counts are apart. They stay so, and most later runs do not show it.
+	lost bool
+	// stop is the end of its last run that was trusted.
+	stop uint64
+}
+
+// checkStep takes each communicator's runs in their order.
 func (p *Plugin) checkStep(r *run) {
 	comm := r.comm()
-	since, apart := p.outOfStep[comm]
-	if !apart && r.extent.ok && r.latestStart() < r.launched()-int64(clockSlack) {
-		since, apart = r.began, true
-		p.outOfStep.Put(comm, since)
+	s := p.steps[comm]
+	s.lost = s.lost || r.missesSendToSelf() || r.extent.ok && r.isFromBefore(s.stop)
+	if r.outOfStep = s.lost; r.trusted() && r.extent.ok {
+		s.stop = r.extent.stop
 	}
-	r.outOfStep = apart && r.began >= since
+	if comm != (commKey{}) {
+		p.steps.Put(comm, s)
+	}
+}
+
+// Up to NCCL 2.30 the host neither reports nor counts a send to oneself.
+func (r *run) missesSendToSelf() bool {
+	return r.endedBy != 0 && slices.ContainsFunc(r.tasks, func(t *task) bool {
+		return t.IsTransfer && len(t.reports) == 0 && event.Some(t.Peer) == r.comm().rank
+	})
+}
+
+// isFromBefore reports whether some of the run's times are those of an empty slot or of earlier work.
+func (r *run) isFromBefore(lastStop uint64) bool {
+	return r.extent.start < max(lastStop, 1) || r.latestStart() < r.launched()-int64(clockSlack)
 }
 
 func (r *run) trusted() bool { return !r.garbled && !r.outOfStep }
@@ -59,8 +81,8 @@ func (r *run) noteDistrust() {
 	case r.outOfStep:
 		r.plugin.process.Note(record.NoteInfo{
 			Code:    "agent_channels_out_of_step",
-			Message: lead + "it loses count after a rank has sent to itself, or with graphs and plain calls on one communicator",
-			Cure:    "let CUPTI time the kernels",
+			Message: lead + "up to 2.30 it loses count after an all-to-all or another send to oneself, and with graphs",
+			Cure:    "use NCCL 2.32 or later",
 		})
 	case r.garbled:
 		r.plugin.process.Note(record.NoteInfo{
