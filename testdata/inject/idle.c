@@ -3,7 +3,8 @@
 
 int main(void) {
   char byte;
-  if (write(1, "ready\n", 6) != 6) return 1;
+  if (write(1, "ready\n", 6) != 6)
+    return 1;
   while (read(0, &byte, 1) == 1) {
   }
 }

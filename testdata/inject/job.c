@@ -55,9 +55,11 @@ static void work(void) {
   }
   pthread_sigmask(SIG_SETMASK, &mask, NULL);
   pthread_sigmask(SIG_SETMASK, NULL, &mask);
-  stack_t alternate = {.ss_sp = malloc(ALTERNATE_STACK_SIZE), .ss_size = ALTERNATE_STACK_SIZE}, alternate_now;
+  stack_t alternate = {.ss_sp = malloc(ALTERNATE_STACK_SIZE), .ss_size = ALTERNATE_STACK_SIZE},
+          alternate_now;
   CHECK(sigaltstack(&alternate, NULL) == 0);
-  if (self->is_offered) dprintf(1, "offered %ld\n", syscall(SYS_gettid));
+  if (self->is_offered)
+    dprintf(1, "offered %ld\n", syscall(SYS_gettid));
   pthread_barrier_wait(&started);
   for (;; self->steps++) {
     self->kind->step();
@@ -70,7 +72,8 @@ static void work(void) {
 static void *run(void *worker) {
   self = worker;
   pthread_once_t once = PTHREAD_ONCE_INIT;
-  if (self->is_offered) work();
+  if (self->is_offered)
+    work();
   pthread_once(&once, work);
   return NULL;
 }
@@ -79,16 +82,19 @@ static const struct kind *kind_named(const char *name) {
   const struct kind *lists[] = {working_kinds, waiting_kinds, unsafe_kinds};
   for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
     for (const struct kind *k = lists[i]; k->name; k++)
-      if (strcmp(k->name, name) == 0) return k;
+      if (strcmp(k->name, name) == 0)
+        return k;
   fail(name, __FILE__, __LINE__);
 }
 
 // Every thread must finish the step that it is in, and one more.
 static void check_all(void) {
   long before[MAX_THREADS];
-  for (int i = 0; i < worker_count; i++) before[i] = workers[i].steps;
   for (int i = 0; i < worker_count; i++)
-    while (workers[i].steps < before[i] + 2) nap(1000);
+    before[i] = workers[i].steps;
+  for (int i = 0; i < worker_count; i++)
+    while (workers[i].steps < before[i] + 2)
+      nap(1000);
   check_signal_counts();
 }
 
@@ -109,13 +115,16 @@ int main(int argc, char **argv) {
     w->kind = kind_named(argv[i] + w->is_offered);
   }
   pthread_barrier_init(&started, NULL, worker_count + 1);
-  for (int i = 0; i < worker_count; i++) CHECK(pthread_create(&(pthread_t){0}, NULL, run, &workers[i]) == 0);
+  for (int i = 0; i < worker_count; i++)
+    CHECK(pthread_create(&(pthread_t){0}, NULL, run, &workers[i]) == 0);
   pthread_barrier_wait(&started);
   dprintf(1, "ready\n");
 
   for (char line[32]; fgets(line, sizeof line, stdin);) {
-    if (strcmp(line, "release\n") == 0) releases++;
-    if (strcmp(line, "exec\n") == 0) execlp("cat", "cat", NULL);
+    if (strcmp(line, "release\n") == 0)
+      releases++;
+    if (strcmp(line, "exec\n") == 0)
+      execlp("cat", "cat", NULL);
     if (strcmp(line, "check\n") == 0) {
       check_all();
       dprintf(1, "sound\n");

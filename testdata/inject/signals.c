@@ -16,7 +16,8 @@ static pthread_mutex_t sending = PTHREAD_MUTEX_INITIALIZER;
 static void take(int signal, siginfo_t *info, void *context) {
   (void)context;
   signals_taken++;
-  if (signal != SIGRTMIN) return;
+  if (signal != SIGRTMIN)
+    return;
   CHECK(info->si_code == SI_QUEUE);
   taken_sum += info->si_value.sival_int;
   taken++;
@@ -29,7 +30,8 @@ void set_up_signals(void) {
 
 void send_signals(void) {
   pthread_mutex_lock(&sending);
-  if (sent == 0) setitimer(ITIMER_REAL, &(struct itimerval){{0, 3000}, {0, 3000}}, NULL);
+  if (sent == 0)
+    setitimer(ITIMER_REAL, &(struct itimerval){{0, 3000}, {0, 3000}}, NULL);
   if (sent - taken < MAX_UNDER_WAY) {
     int value = (int)++sent;
     sent_sum += value;
@@ -41,7 +43,8 @@ void send_signals(void) {
 
 void check_signal_counts(void) {
   pthread_mutex_lock(&sending);
-  for (int64_t start = now_ns(); taken < sent && now_ns() - start < 10000000000;) nap(1000);
+  for (int64_t start = now_ns(); taken < sent && now_ns() - start < 10000000000;)
+    nap(1000);
   CHECK(taken == sent && taken_sum == sent_sum);
   pthread_mutex_unlock(&sending);
 }

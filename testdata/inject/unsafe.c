@@ -15,8 +15,10 @@ enum { STACK_SIZE = 1 << 20 };
 void inside_allocator(void (*function)(void)) __attribute__((weak));
 
 static void stay(void) {
-  if (!releases) dprintf(1, "staying\n");
-  do usleep(20000);
+  if (!releases)
+    dprintf(1, "staying\n");
+  do
+    usleep(20000);
   while (!releases);
 }
 
@@ -31,6 +33,7 @@ static void in_handler_with(int flags) {
 }
 
 static void in_handler(void) { in_handler_with(0); }
+
 static void on_alternate_stack(void) { in_handler_with(SA_ONSTACK); }
 
 static void in_coroutine(void) {
@@ -51,6 +54,7 @@ static void *stay_in_thread(void *unused) {
 // The stack is a small part of a large mapping.
 static void on_small_stack(void) {
   enum { SMALL = 64 << 10 };
+
   static _Alignas(4096) char stacks[STACK_SIZE];
   pthread_attr_t attributes;
   pthread_t thread;
@@ -67,6 +71,7 @@ static int stay_in_list(struct dl_phdr_info *info, size_t size, void *data) {
 }
 
 static void with_loader_lock(void) { dl_iterate_phdr(stay_in_list, NULL); }
+
 static void in_allocator(void) { inside_allocator(stay); }
 
 const struct kind unsafe_kinds[] = {

@@ -25,17 +25,21 @@ void set_up_waits(void) {
   poller = epoll_create1(0);
 }
 
-#define CHECK_FULL_WAIT(call)            \
-  do {                                   \
-    int64_t start = now_ns();            \
-    errno = EDOM;                        \
-    CHECK((call) == 0 && errno == EDOM); \
-    CHECK(now_ns() - start >= WAIT_NS);  \
+#define CHECK_FULL_WAIT(call)                                                                      \
+  do {                                                                                             \
+    int64_t start = now_ns();                                                                      \
+    errno = EDOM;                                                                                  \
+    CHECK((call) == 0 && errno == EDOM);                                                           \
+    CHECK(now_ns() - start >= WAIT_NS);                                                            \
   } while (0)
 
 static void in_sleep(void) { CHECK_FULL_WAIT(nanosleep(&(struct timespec){0, WAIT_NS}, NULL)); }
+
 static void in_poll(void) { CHECK_FULL_WAIT(poll(NULL, 0, WAIT_MS)); }
-static void in_epoll(void) { CHECK_FULL_WAIT(epoll_wait(poller, &(struct epoll_event){0}, 1, WAIT_MS)); }
+
+static void in_epoll(void) {
+  CHECK_FULL_WAIT(epoll_wait(poller, &(struct epoll_event){0}, 1, WAIT_MS));
+}
 
 static void in_long_sleep(void) {
   int64_t start = now_ns();
@@ -60,7 +64,8 @@ static void in_read(void) {
 
 static void in_condition(void) {
   pthread_mutex_lock(&mutex);
-  for (long seen = fed; fed == seen;) CHECK(pthread_cond_wait(&changed, &mutex) == 0);
+  for (long seen = fed; fed == seen;)
+    CHECK(pthread_cond_wait(&changed, &mutex) == 0);
   pthread_mutex_unlock(&mutex);
 }
 

@@ -25,11 +25,13 @@ enum { AREA_SIZE = 12 << 10, SSE = 1, TILE_CONFIG = 17, TILE_DATA = 18 };
 static void place_of(int component, unsigned *offset, unsigned *size) {
   unsigned ignored;
   *offset = 160, *size = 256;
-  if (component != SSE) __cpuid_count(0xd, component, *size, *offset, ignored, ignored);
+  if (component != SSE)
+    __cpuid_count(0xd, component, *size, *offset, ignored, ignored);
 }
 
 static long components_to_hold(void) {
   enum { VECTORS = 0xe6, REQUEST_PERMISSION = 0x1023 };
+
   unsigned enabled, ignored;
   __asm__("xgetbv" : "=a"(enabled), "=d"(ignored) : "c"(0));
   int has_tiles = syscall(SYS_arch_prctl, REQUEST_PERMISSION, TILE_DATA) == 0;
@@ -38,6 +40,7 @@ static long components_to_hold(void) {
 
 static void keep_registers(void) {
   enum { MXCSR_AT = 24, IN_USE_AT = 512, ROUND_DOWN = 0x3f80 };
+
   static _Thread_local _Alignas(64) unsigned char area[AREA_SIZE], after[AREA_SIZE];
   static _Thread_local unsigned offsets[TILE_DATA + 1], sizes[TILE_DATA + 1];
   static _Thread_local long components;
@@ -46,10 +49,13 @@ static void keep_registers(void) {
     memcpy(area + MXCSR_AT, &(int){ROUND_DOWN}, sizeof(int));
     memcpy(area + IN_USE_AT, &components, sizeof components);
     for (int c = 0; c <= TILE_DATA; c++) {
-      if (!(components >> c & 1)) continue;
+      if (!(components >> c & 1))
+        continue;
       place_of(c, &offsets[c], &sizes[c]);
-      if (c == TILE_CONFIG) area[offsets[c]] = 1; // the palette
-      for (unsigned i = 0; c != TILE_CONFIG && i < sizes[c]; i++) area[offsets[c] + i] = (unsigned char)random();
+      if (c == TILE_CONFIG)
+        area[offsets[c]] = 1; // the palette
+      for (unsigned i = 0; c != TILE_CONFIG && i < sizes[c]; i++)
+        area[offsets[c] + i] = (unsigned char)random();
     }
   }
   memset(after, 0, sizeof after);
@@ -57,11 +63,13 @@ static void keep_registers(void) {
   CHECK(hold(area, after, components, 2000000) == 0);
   CHECK(errno == EDOM);
   CHECK(memcmp(area + MXCSR_AT, after + MXCSR_AT, sizeof(int)) == 0);
-  for (int c = 0; c <= TILE_DATA; c++) CHECK(memcmp(area + offsets[c], after + offsets[c], sizes[c]) == 0);
+  for (int c = 0; c <= TILE_DATA; c++)
+    CHECK(memcmp(area + offsets[c], after + offsets[c], sizes[c]) == 0);
 }
 
 static void allocate(void) {
   enum { BLOCKS = 64 };
+
   unsigned char *blocks[BLOCKS];
   size_t sizes[BLOCKS];
   for (int i = 0; i < BLOCKS; i++) {
@@ -69,7 +77,8 @@ static void allocate(void) {
     blocks[i] = memset(malloc(sizes[i]), i, sizes[i]);
   }
   for (int i = 0; i < BLOCKS; i++) {
-    for (size_t at = 0; at < sizes[i]; at += 7) CHECK(blocks[i][at] == i);
+    for (size_t at = 0; at < sizes[i]; at += 7)
+      CHECK(blocks[i][at] == i);
     free(blocks[i]);
   }
 }
@@ -88,7 +97,8 @@ static void load_library(void) {
 static void fork_child(void) {
   int status;
   pid_t child = fork();
-  if (child == 0) _exit(malloc(5000) ? 7 : 1);
+  if (child == 0)
+    _exit(malloc(5000) ? 7 : 1);
   CHECK(waitpid(child, &status, 0) == child && WIFEXITED(status) && WEXITSTATUS(status) == 7);
   nap(10000);
 }

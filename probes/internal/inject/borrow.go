@@ -74,7 +74,7 @@ func (a *attempt) explainSeize(tid int, err error) error {
 		}
 		return refuse(Denied, "attach to it: %w", err)
 	}
-	return unsafeMoment{errors.New("starting or ending")}
+	return errStartingOrEnding
 }
 
 // prepare judges the moment at which a thread has stopped, and writes its way back.
@@ -84,10 +84,10 @@ func (a *attempt) prepare(l *loan) error {
 		return err
 	}
 	if l.at != stopByInterrupt {
-		return unsafeMoment{errors.New("taking a signal")}
+		return errTakingSignal
 	}
 	if !registers.isAtRest() || l.inRestartableSequence(a.process) {
-		return unsafeMoment{errors.New("in a system call that is no plain wait")}
+		return errNoPlainWait
 	}
 	if err := a.checkCalls(a.glibc, registers.forUnwinding()); err != nil {
 		return unsafeMoment{err}
@@ -98,7 +98,7 @@ func (a *attempt) prepare(l *loan) error {
 	// This also shows that the tid is still one of the process's.
 	text, err := a.threadFile(l.tid, "status")
 	if err != nil {
-		return unsafeMoment{errors.New("starting or ending")}
+		return errStartingOrEnding
 	}
 	if err := l.checkSeccomp(status(text).field("Seccomp")); err != nil {
 		return err

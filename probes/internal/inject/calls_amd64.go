@@ -60,5 +60,6 @@ var neededCalls = map[string]struct {
 	"memfd_create": {number: unix.SYS_MEMFD_CREATE}, "readlink": {number: unix.SYS_READLINK},
 	"openat": {number: unix.SYS_OPENAT}, "close": {number: unix.SYS_CLOSE},
 	"read": {number: unix.SYS_READ}, "pread64": {number: unix.SYS_PREAD64}, "write": {number: unix.SYS_WRITE},
+	"getrandom": {number: unix.SYS_GETRANDOM}, "clock_gettime": {number: unix.SYS_CLOCK_GETTIME},
 	"stat": {number: unix.SYS_STAT}, "fstat": {number: unix.SYS_FSTAT}, "newfstatat": {number: unix.SYS_NEWFSTATAT},
 }

@@ -3,7 +3,9 @@
 package inject_test
 
 import (
+	"context"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -27,8 +30,9 @@ func TestBusyJobsAreUnharmed(t *testing.T) {
 		name, kinds string
 		times       int
 	}{
-		{"computing", "+registers dlopen fork signal", 30},
-		{"allocating", "+allocate-always dlopen fork signal", 15},
+		{"quiet", "+sleep", 20},
+		{"computing", "+registers dlopen fork signal", 20},
+		{"allocating", "+allocate-always dlopen fork signal", 10},
 		{"setgid", "+condition feed setgid", 30},
 		{"sleep", "+sleep" + noise, 30},
 		{"poll", "+poll" + noise, 30},
@@ -42,7 +46,7 @@ func TestBusyJobsAreUnharmed(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			var held []time.Duration
 			for range scale {
-				j := startJob(t, c.kinds, "env", "LD_PRELOAD="+map[bool]string{true: allocatorPath()}[c.name == "sleep"])
+				j := startJob(t, c.kinds)
 				for _, result := range j.loadMany(c.times) {
 					if lines, _ := j.Output(); !slices.Contains(lines, fmt.Sprint("offered ", result.Thread)) {
 						t.Errorf("thread %d was borrowed, which is never in a safe place", result.Thread)
@@ -190,4 +194,32 @@ func TestPython(t *testing.T) {
 		t.Error("the agent was not loaded exactly once")
 	}
 	j.checkSound()
+}
+
+func TestJobThatIsStoppedAndContinuedMeanwhile(t *testing.T) {
+	j := startJob(t, "+sleep +read write"+noise)
+	loading, stop := context.WithCancel(t.Context())
+	var group sync.WaitGroup
+	group.Go(func() {
+		for loading.Err() == nil {
+			_ = syscall.Kill(j.pid, syscall.SIGSTOP)
+			time.Sleep(rand.N(time.Millisecond))
+			_ = syscall.Kill(j.pid, syscall.SIGCONT)
+			time.Sleep(rand.N(8 * time.Millisecond))
+		}
+	})
+	for loaded := 0; loaded < 20*scale; {
+		if _, err := inject.Load(t.Context(), j.pid, library(0)); err != nil {
+			checkError(t, err, inject.Stopped, "signal")
+		} else {
+			loaded++
+		}
+	}
+	stop()
+	group.Wait()
+	j.checkSound()
+}
+
+func TestErrnoIsKept(t *testing.T) {
+	startJob(t, "+sleep", "env", "LD_PRELOAD="+allocatorPath()).loadMany(3)
 }

@@ -79,9 +79,9 @@ func (s *search) run(ctx context.Context, p *process) (tid int, err error) {
 	}
 	found := ""
 	if len(s.reasons) > 0 {
-		found = "; they were " + strings.Join(slices.Sorted(maps.Keys(s.reasons)), "; or ")
+		found = " (they were " + strings.Join(slices.Sorted(maps.Keys(s.reasons)), "; or ") + ")"
 	}
-	return 0, refuse(NoSafeMoment, "none of its threads came to a safe place (%w)%s", ctx.Err(), found)
+	return 0, refuse(NoSafeMoment, "none of its threads came to a safe place in time%s", found)
 }
 
 // round tries each thread once, and returns 0 if none would do.
@@ -94,7 +94,7 @@ func (s *search) round(ctx context.Context, p *process, mayStopRunning bool) (ti
 	}
 	if s.glibc == nil {
 		if s.glibc, err = findGlibc(s.layout); errors.Is(err, errStarting) {
-			s.reasons["starting or ending"] = true
+			s.reasons[errStartingOrEnding.Error()] = true
 			return 0, nil
 		} else if err != nil {
 			return 0, err
@@ -122,7 +122,7 @@ func (s *search) round(ctx context.Context, p *process, mayStopRunning bool) (ti
 func (s *search) try(t thread) error {
 	if t.cost == untouchable {
 		s.spared[t.tid] = true
-		return unsafeMoment{errors.New("in a system call that is no plain wait")}
+		return errNoPlainWait
 	}
 	if t.cost == runs {
 		return s.borrow(t.tid)
@@ -138,6 +138,9 @@ func (s *search) try(t thread) error {
 	if time.Since(s.rejected[wait]) < retryAfter {
 		return unsafeMoment{}
 	}
-	s.rejected[wait] = time.Now()
-	return s.borrow(t.tid)
+	err := s.borrow(t.tid)
+	if !errors.Is(err, errTakingSignal) {
+		s.rejected[wait] = time.Now()
+	}
+	return err
 }

@@ -12,9 +12,10 @@ const maxEntries = 1024
 
 // A module is an ELF file as a process has loaded it.
 type module struct {
-	layout *layout
-	name   string
-	bias   uint64
+	layout  *layout
+	name    string
+	isGlibc bool
+	bias    uint64
 	// These are addresses, or 0.
 	unwindIndex, symbols, names, gnuHash, sysvHash uint64
 }
@@ -32,7 +33,7 @@ func readModule(l *layout, m mapping) *module {
 	if first < 0 {
 		return nil
 	}
-	loaded := &module{layout: l, name: m.name(), bias: m.header - segments[first].Vaddr + segments[first].Off}
+	loaded := &module{layout: l, name: m.name(), isGlibc: glibcName.MatchString(m.name()), bias: m.header - segments[first].Vaddr + segments[first].Off}
 	for _, s := range segments {
 		switch elf.ProgType(s.Type) {
 		case elf.PT_GNU_EH_FRAME:

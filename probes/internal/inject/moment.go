@@ -20,6 +20,12 @@ var lockHolders = []string{"malloc", "calloc", "mmap", "ucm_mmap", "_dl_allocate
 // An unsafeMoment says why a thread cannot be borrowed now. Its text follows "a thread is".
 type unsafeMoment struct{ error }
 
+var (
+	errNoPlainWait      = unsafeMoment{errors.New("in a system call that is no plain wait")}
+	errTakingSignal     = unsafeMoment{errors.New("taking a signal")}
+	errStartingOrEnding = unsafeMoment{errors.New("starting or ending")}
+)
+
 // checkCalls makes sure that a thread can call pthread_create. Its stack must be glibc's start of a
 // thread, then code that is neither glibc's nor an allocator's, and then at most one harmless
 // function of glibc's. That leaves out signal handlers and all other callbacks.
@@ -28,7 +34,7 @@ func (l *layout) checkCalls(c *glibc, registers frameRegisters) error {
 	if err != nil {
 		return err
 	}
-	inGlibc := func(f frame) bool { return glibcName.MatchString(f.module.name) }
+	inGlibc := func(f frame) bool { return f.module.isGlibc }
 
 	// The main thread begins in the program's _start, and each has two frames of glibc's at most.
 	if last := len(frames) - 1; !inGlibc(frames[last]) {
@@ -41,7 +47,7 @@ func (l *layout) checkCalls(c *glibc, registers frameRegisters) error {
 	own := slices.IndexFunc(frames, func(f frame) bool { return !inGlibc(f) && f.module.name != "[vdso]" })
 	switch {
 	case starts == 0 || own < 0:
-		return errors.New("starting or ending")
+		return errStartingOrEnding
 	case own > 0 && inGlibc(frames[own-1]) && !c.harmless[frames[own-1].function]:
 		return errors.New("in a function of glibc's that may hold a lock")
 	}

@@ -114,9 +114,9 @@ func (p *parcel) await(ctx context.Context, process *process) (wasLoaded bool, e
 		case box.Done != 0:
 			return box.WasLoaded != 0, box.failure(p.library)
 		case !hasTime && box.Step == stepStart:
-			return false, refuse(Unfinished, "%s has not returned (%w)", p.library.Start, ctx.Err())
+			return false, refuse(Unfinished, "%s has not returned", p.library.Start)
 		case !hasTime:
-			return false, refuse(Unfinished, "dlopen has not returned, as when another thread holds the loader's lock (%w)", ctx.Err())
+			return false, refuse(Unfinished, "dlopen has not returned, as when another thread holds the loader's lock")
 		}
 	}
 }

@@ -76,7 +76,7 @@ func (p *process) write(address uint64, data []byte) error {
 func (p *process) lock(ctx context.Context) error {
 	for errors.Is(unix.Flock(int(p.folder.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
 		if !pause(ctx, 2*time.Millisecond) {
-			return refuse(NoSafeMoment, "another gtrace is loading into it (%w)", ctx.Err())
+			return refuse(NoSafeMoment, "another gtrace is loading into it")
 		}
 	}
 	return nil

@@ -48,6 +48,7 @@ func TestSeccomp(t *testing.T) {
 		text    string
 	}{
 		{"seccomp=no-clone3 seccomp=kill-reboot", 0, ""},
+		{"seccomp=allow-list", 0, ""},
 		{"seccomp=kill-memfd seccomp=no-clone3", inject.Seccomp, "memfd_create"},
 		{"seccomp=no-clone3 seccomp=trap-exec-memory", inject.Seccomp, "mprotect"},
 		{"seccomp=no-memfd", inject.LoadFailed, "file in memory: operation not permitted"},
@@ -56,6 +57,7 @@ func TestSeccomp(t *testing.T) {
 		t.Run(c.filters, func(t *testing.T) {
 			j := startJob(t, c.filters+" +sleep")
 			if c.text == "" {
+				j.load(agent())
 				j.loadMany(1)
 				return
 			}
