@@ -18,7 +18,7 @@ enum {
   NCCL_TRANSFER_CALL = 1 << 10,
 };
 
-enum { NCCL_KERNEL_CHANNEL_STOP = 22 };
+enum { NCCL_KERNEL_CHANNEL_STOP = 22, NCCL_NUMBERED_FUNCTIONS = 5 };
 
 struct nccl_event {
   union {

@@ -1,8 +1,10 @@
 // All that gtrace sees of the agent. A job may hold the agent of another release, so members are
-// only appended, and nothing changes its meaning. Package probes/internal/agent has the same layout.
+// only appended, and nothing changes its meaning. Package probes/internal/agent has the same
+// layout.
 //
 // Each probe is an exported function whose first instruction is a USDT site of provider gtrace.
-// Times from the host are CLOCK_REALTIME, which is CUPTI's own and the same in every time namespace.
+// Times from the host are CLOCK_REALTIME, which is CUPTI's own and the same in every time
+// namespace.
 #pragma once
 
 #include <stdint.h>
@@ -26,6 +28,7 @@ struct gtrace_state {
   uint64_t cupti;         // an enum gtrace_cupti
   uint64_t cupti_detail;
   uint64_t dropped; // CUPTI's count of records that it had no room for, since the agent was loaded
+  uint64_t drifted; // communicators on which NCCL has lost count, which keeps its timers off
 };
 
 // NCCL has handed a collective, a send or a receive to the GPU.

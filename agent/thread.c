@@ -52,6 +52,7 @@ static void report(bool even_if_unchanged) {
       .cupti = STATE(cupti),
       .cupti_detail = STATE(cupti_detail),
       .dropped = STATE(dropped),
+      .drifted = STATE(drifted),
   };
   reported.rounds = now.rounds;
   if (even_if_unchanged || memcmp(&now, &reported, sizeof now) != 0) {

@@ -43,6 +43,9 @@ func gpuTimes(addresses *space.Space, targets []survey.Target) (lines []string) 
 	if _, hasNCCL := survey.Find(targets, &nccl.Table); !hasNCCL {
 		return lines
 	}
+	if state.Drifted > 0 {
+		return append(lines, record.TimersOff.Message+". Cure: "+record.TimersOff.Cure+".")
+	}
 	if state.Communicators > 0 {
 		return append(lines, "of NCCL's channels: from the agent, which is NCCL's profiler plugin")
 	}

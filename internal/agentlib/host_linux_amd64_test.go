@@ -110,19 +110,61 @@ func TestAgentOnGlibc228(t *testing.T) {
 			sleep
 			masks -> masks=0xbad,0
 			state -> running=1 awake=0 communicators=1`,
-		"a graph that was captured asleep keeps the timers of its NCCL off": `
+		"a graph keeps the timers of its NCCL off, unless they have been on since its capture": `
 			init a v6 copy 0
 			init b v6 copy 0
 			init c v6 copy 1
 			capture a
+			call a
 			wake
 			capture c
-			masks -> masks=0x600,0x47
+			call c
+			masks -> masks=0x604,0x647
 			sleep
 			wake
-			masks -> masks=0x600,0x47
+			masks -> masks=0x604,0x604
+			drifted -> drifted=2
 			finalize a
-			masks -> masks=0x47,0x47`,
+			masks -> masks=0x647,0x604`,
+		"NCCL 2.27 shows a graph by its sequence numbers": `
+			init a v4 copy 0
+			plan a -> group=1 task=0 channel=0
+			drifted -> drifted=0
+			unnumbered plan a -> group=1 task=0 channel=0
+			wake
+			masks -> masks=0x6,0
+			plan a -> group=1 task=0 channel=0`,
+		"the timers do not change in a capture": `
+			init a v5 copy 0
+			wake
+			capture a
+			sleep
+			plan a -> group=0 task=0 channel=0
+			masks -> masks=0x647,0
+			call a
+			plan a -> group=0 task=0 channel=0
+			masks -> masks=0x604,0`,
+		"with sends, the timers change only between groups": `
+			init a v4 copy 0
+			send a to 1
+			wake
+			masks -> masks=0x6,0
+			plan a -> group=1 task=0 channel=0
+			plan a -> group=1 task=1 channel=1
+			sleep
+			masks -> masks=0x47,0
+			plan a -> group=1 task=0 channel=0
+			masks -> masks=0x6,0`,
+		"a send to oneself turns the timers off, before NCCL 2.32": `
+			init b v7 copy 1
+			init a v4 copy 0
+			wake
+			send a to 1
+			plan a -> group=1 task=1 channel=1
+			send a to 0
+			send b to 0
+			plan a -> group=1 task=1 channel=1
+			masks -> masks=0x6,0x47`,
 		"the child of a fork starts afresh": `
 			init a v7 copy 0
 			wake

@@ -31,6 +31,8 @@ const (
 	StateDetail
 	// StateDropped counts CUPTI's lost records since the agent was loaded.
 	StateDropped
+	// StateDrifted counts the communicators for whose sake the agent leaves NCCL's timers off.
+	StateDrifted
 )
 
 // The values of StateCUPTI.
@@ -138,3 +140,11 @@ const (
 	// PluginStateWord is the first word of the arguments, if there are any.
 	PluginStateWord
 )
+
+// TimersOff is what a StateDrifted above 0 means to the user.
+var TimersOff = NoteInfo{
+	Code: "agent_channels_off",
+	Message: "NCCL's channels are not timed, so a collective gets the time of its whole kernel: up to 2.30, NCCL loses count of its work " +
+		"after an all-to-all, another send to oneself or a graph, and could then hang at its end if it were asked for times",
+	Cure: "use NCCL 2.32 or later",
+}

@@ -51,6 +51,9 @@ func (d *Decoder) state(h job.Hit) {
 	if h.OrZero(record.StateCommunicators) > 0 {
 		d.plugin.Listening()
 	}
+	if h.OrZero(record.StateDrifted) > 0 {
+		d.process.Note(record.TimersOff)
+	}
 	status := h.OrZero(record.StateCUPTI)
 	d.process.CUPTI = status == record.CUPTIOn
 	if note, ok := whyNoCUPTI(status, h.OrZero(record.StateDetail)); ok {

@@ -19,7 +19,11 @@ static volatile struct gtrace_state *state;
 static struct nccl_profiler *profiler;
 // There are two copies of NCCL, and each communicator is named by a letter.
 static int masks[2];
-static void *contexts[128];
+
+static struct {
+  void *context;
+  uint64_t sequence_numbers[NCCL_NUMBERED_FUNCTIONS];
+} communicators[128];
 
 static void *find(const char *name) {
   void *symbol = dlsym(agent, name);
@@ -55,7 +59,7 @@ static void init(int version, int communicator, int copy) {
   char name[32];
   snprintf(name, sizeof name, "ncclProfiler_v%d", version);
   profiler = find(name);
-  void **context = &contexts[communicator];
+  void **context = &communicators[communicator].context;
   errno = EDOM;
   int result = version == 4 ? profiler->init_v4(context, &masks[copy], NULL, 1, 1, 2, 0, NULL)
                             : profiler->init(context, 1, &masks[copy], NULL, 1, 2, 0, NULL);
@@ -64,14 +68,15 @@ static void init(int version, int communicator, int copy) {
 }
 
 static void *start(int communicator, struct nccl_event event) {
-  void *handle = &handle;
-  profiler->start_event(contexts[communicator], &handle, &event);
+  void *handle = event.type == NCCL_GROUP ? NULL : &handle;
+  profiler->start_event(communicators[communicator].context, &handle, &event);
   return handle;
 }
 
-static void run_plan(int communicator) {
+static void run_plan(int communicator, bool is_numbered) {
   void *group = start(communicator, (struct nccl_event){.type = NCCL_GROUP});
   void *task = start(communicator, (struct nccl_event){.type = NCCL_COLLECTIVE});
+  communicators[communicator].sequence_numbers[4] += is_numbered;
   void *channel =
       start(communicator, (struct nccl_event){.type = NCCL_KERNEL_CHANNEL, .parent = task});
   profiler->record_state(channel, NCCL_KERNEL_CHANNEL_STOP, &(uint64_t){1});
@@ -98,7 +103,7 @@ static void fork_and_wait(void) {
 
 static void take(const char *step) {
   char c;
-  int version, copy;
+  int version, copy, peer;
   if (strcmp(step, "start") == 0)
     printf("start=%d\n", ((int (*)(void))find("gtrace_start"))());
   else if (strcmp(step, "inject") == 0)
@@ -123,16 +128,24 @@ static void take(const char *step) {
            state->communicators);
   else if (strcmp(step, "cupti") == 0)
     printf("cupti=%lu detail=%lu\n", state->cupti, state->cupti_detail);
+  else if (strcmp(step, "drifted") == 0)
+    printf("drifted=%lu\n", state->drifted);
   else if (strcmp(step, "masks") == 0)
     printf("masks=%#x,%#x\n", masks[0], masks[1]);
   else if (sscanf(step, "init %c v%d copy %d", &c, &version, &copy) == 3)
     init(version, c, copy);
   else if (sscanf(step, "finalize %c", &c) == 1)
-    profiler->finalize(contexts[(int)c]);
+    profiler->finalize(communicators[(int)c].context);
   else if (sscanf(step, "plan %c", &c) == 1)
-    run_plan(c);
+    run_plan(c, true);
+  else if (sscanf(step, "unnumbered plan %c", &c) == 1)
+    run_plan(c, false);
+  else if (sscanf(step, "call %c", &c) == 1)
+    start(c, (struct nccl_event){.type = NCCL_COLLECTIVE_CALL});
   else if (sscanf(step, "capture %c", &c) == 1)
     start(c, (struct nccl_event){.type = NCCL_COLLECTIVE_CALL, .collective_call.captured = true});
+  else if (sscanf(step, "send %c to %d", &c, &peer) == 2)
+    start(c, (struct nccl_event){.type = NCCL_TRANSFER, .transfer.peer = peer});
   else if (sscanf(step, "scribble %d", &copy) == 1)
     masks[copy] = 0xbad;
   else if (strncmp(step, "load ", 5) != 0 || !dlopen(step + 5, RTLD_NOW))

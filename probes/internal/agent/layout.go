@@ -13,7 +13,7 @@ type State struct {
 	Running, Awake, Rounds uint64
 	Communicators          uint64
 	CUPTI, CUPTIDetail     uint64
-	Dropped                uint64
+	Dropped, Drifted       uint64
 }
 
 var (

@@ -17,7 +17,7 @@ var membersInC = map[record.Kind]struct {
 }{
 	record.AgentState: {"gtrace_state", map[record.Field]string{
 		record.StateCommunicators: "communicators", record.StateCUPTI: "cupti", record.StateDetail: "cupti_detail",
-		record.StateDropped: "dropped",
+		record.StateDropped: "dropped", record.StateDrifted: "drifted",
 	}},
 	record.AgentTask: {"gtrace_task", map[record.Field]string{
 		record.AgentTaskID: "id", record.AgentTaskPlan: "plan", record.AgentTaskPlanSlot: "plan_slot",

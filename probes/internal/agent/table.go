@@ -41,6 +41,7 @@ var stateFields = probe.Fields{
 	record.StateCUPTI:         member(&state, &state.CUPTI),
 	record.StateDetail:        member(&state, &state.CUPTIDetail),
 	record.StateDropped:       member(&state, &state.Dropped),
+	record.StateDrifted:       member(&state, &state.Drifted),
 }
 
 var taskFields = probe.Fields{

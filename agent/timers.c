@@ -1,0 +1,143 @@
+#include <pthread.h>
+
+#include "timers.h"
+
+enum { TIMING_MASK = NCCL_GROUP | NCCL_COLLECTIVE | NCCL_TRANSFER | NCCL_KERNEL_CHANNEL };
+
+// The lock guards the list, and so the masks: NCCL may be unloaded once it has no communicator.
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct watch *watches;
+static bool wanted;
+// A change is put off where it would leave work half timed, which NCCL also waits for for ever: in
+// a capture, or between a send and the receive that shares its slot.
+static atomic_bool is_put_off, last_call_was_captured;
+
+static int mask_of(const struct watch *w) { return __atomic_load_n(w->mask, __ATOMIC_RELAXED); }
+
+static bool is_timed(const struct watch *w) { return mask_of(w) & NCCL_KERNEL_CHANNEL; }
+
+static void update_mask(const struct watch *of, bool between_groups) {
+  bool timed = wanted, may_change = !of->events || !last_call_was_captured;
+  for (struct watch *w = watches; w; w = w->next) {
+    if (w->mask == of->mask) {
+      timed &= !w->has_drifted;
+      may_change &= between_groups || !w->has_transfers;
+    }
+  }
+  int mask = of->events | (timed ? TIMING_MASK : 0);
+  if (may_change || mask_of(of) == 0)
+    __atomic_store_n(of->mask, mask, __ATOMIC_RELAXED);
+  else if (mask_of(of) != mask)
+    is_put_off = true;
+}
+
+// launching is a communicator whose group of calls has just ended, or NULL.
+static void update_masks(const struct watch *launching) {
+  uint64_t drifted = 0;
+  is_put_off = false;
+  for (struct watch *w = watches; w; w = w->next) {
+    update_mask(w, launching && launching->mask == w->mask);
+    drifted += w->has_drifted;
+  }
+  SET_STATE(drifted, drifted);
+}
+
+void timers_add(struct watch *w) {
+  pthread_mutex_lock(&lock);
+  w->next = watches;
+  watches = w;
+  update_masks(NULL);
+  ADD_STATE(communicators, 1);
+  pthread_mutex_unlock(&lock);
+}
+
+void timers_remove(struct watch *gone) {
+  pthread_mutex_lock(&lock);
+  bool is_last = true;
+  for (struct watch **link = &watches; *link;) { // the child of a fork has no list
+    if (*link == gone) {
+      *link = gone->next;
+      ADD_STATE(communicators, -1);
+    } else {
+      is_last &= (*link)->mask != gone->mask;
+      link = &(*link)->next;
+    }
+  }
+  if (is_last)
+    __atomic_store_n(gone->mask, 0, __ATOMIC_RELAXED);
+  update_masks(NULL);
+  pthread_mutex_unlock(&lock);
+}
+
+// A graph leaves nothing to wait for while the timers stay on from its capture.
+void timers_want(bool on) {
+  pthread_mutex_lock(&lock);
+  wanted = on;
+  for (struct watch *w = watches; w; w = w->next)
+    if (w->has_graph && !is_timed(w))
+      w->has_drifted = true;
+  update_masks(NULL);
+  pthread_mutex_unlock(&lock);
+}
+
+void timers_forget(void) {
+  lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  watches = NULL;
+  wanted = false;
+}
+
+static void note_drift(struct watch *w) {
+  if (w->has_drifted)
+    return;
+  pthread_mutex_lock(&lock);
+  w->has_drifted = true;
+  update_masks(NULL);
+  pthread_mutex_unlock(&lock);
+}
+
+static void note_graph(struct watch *w) {
+  w->has_graph = true;
+  if (!is_timed(w))
+    note_drift(w);
+}
+
+bool timers_start_plan(struct watch *w, bool is_replay) {
+  bool timed = is_timed(w);
+  if (w->events && is_replay)
+    note_graph(w);
+  else if (is_put_off) {
+    pthread_mutex_lock(&lock);
+    update_masks(w);
+    pthread_mutex_unlock(&lock);
+  }
+  return timed;
+}
+
+void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) {
+  if (!w->events)
+    return;
+  if (type == NCCL_COLLECTIVE) {
+    w->collectives++;
+  } else if (type == NCCL_TRANSFER) {
+    atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
+    if (event->transfer.peer == w->rank)
+      note_drift(w);
+  } else if (type == NCCL_COLLECTIVE_CALL || type == NCCL_TRANSFER_CALL) {
+    bool captured = type == NCCL_COLLECTIVE_CALL ? event->collective_call.captured
+                                                 : event->transfer_call.captured;
+    atomic_store_explicit(&last_call_was_captured, captured, memory_order_relaxed);
+    if (type == NCCL_TRANSFER_CALL)
+      atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
+    if (captured)
+      note_graph(w);
+  }
+}
+
+// A build that kept the numbers elsewhere would only have its timers left off.
+void timers_end_plan(struct watch *w) {
+  uint64_t numbered = 0;
+  for (int function = 0; function < NCCL_NUMBERED_FUNCTIONS; function++)
+    numbered += __atomic_load_n(&w->sequence_numbers[function], __ATOMIC_RELAXED);
+  if (numbered != w->collectives)
+    note_drift(w);
+}
