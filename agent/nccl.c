@@ -128,8 +128,8 @@ static uint64_t send_task(const struct communicator *c, const struct nccl_event 
   return task.id;
 }
 
-// A handle is NULL, a channel's address, or has one of these bits, which no address has, on a
-// task's number or on the address of a group's communicator.
+// A handle is NULL, a channel's ticket, or has one of these bits on a task's number or on the
+// address of a group's communicator.
 static const uintptr_t NUMBER = (uintptr_t)1 << 63, GROUP = (uintptr_t)1 << 62;
 
 static bool is_channel(void *handle) { return handle && !((uintptr_t)handle & (NUMBER | GROUP)); }

@@ -81,6 +81,9 @@ static void run_plan(int communicator, bool is_numbered) {
       start(communicator, (struct nccl_event){.type = NCCL_KERNEL_CHANNEL, .parent = task});
   profiler->record_state(channel, NCCL_KERNEL_CHANNEL_STOP, &(uint64_t){1});
   profiler->stop_event(channel);
+  // As NCCL does when it has missed the next work's start.
+  profiler->record_state(channel, NCCL_KERNEL_CHANNEL_STOP, &(uint64_t){2});
+  profiler->stop_event(channel);
   profiler->stop_event(task);
   profiler->stop_event(group);
   printf("group=%d task=%d channel=%d\n", !!group, !!task, !!channel);
