@@ -8,7 +8,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -154,7 +153,7 @@ func TestThreadThatWaitsForTheAllocatorComesBackByItself(t *testing.T) {
 }
 
 func TestOldGlibcInAContainer(t *testing.T) {
-	sysroot := filepath.Join(must(testbed.Conda("sysroot-2.28", "sysroot_linux-64=2.28", "kernel-headers_linux-64=4.18.0")), "x86_64-conda-linux-gnu/sysroot")
+	sysroot := must(testbed.OldGlibc("x86_64"))
 	for name, c := range map[string]struct{ flag, kinds string }{
 		"with libdl":    {"-ldl", "+condition +semaphore feed" + noise},
 		"without libdl": {"-lc", "+registers fork signal"},
