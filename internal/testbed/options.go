@@ -60,7 +60,7 @@ type Options struct {
 	NoEarlyGraph bool // Coverage captures only after the gate
 	BehindGraphs bool // Coverage queues eager operations right behind its replays
 	ReplaysOnly  bool // once it has a graph, Coverage makes no eager call on that communicator
-	NoSelfSends  bool // Coverage leaves out AlltoAll, Gather and Scatter, in which a rank sends to itself
+	NoSelfSends  bool // Coverage leaves out what makes a rank send to itself, such as AlltoAll
 
 	CUPTI        CUPTI  // default CUPTIOnPath
 	CUPTIVersion int    // the API version that the stand-in claims; default that of its headers

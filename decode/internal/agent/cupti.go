@@ -147,6 +147,9 @@ func (c *cupti) answer(made *call, w work) {
 func (c *cupti) learnStream(e *job.Pending, w work) {
 	if w.gpu != "" {
 		e.GPU = w.gpu
+		for _, rider := range e.Riders {
+			rider.GPU = w.gpu
+		}
 	}
 	if s := e.On(); s != nil {
 		if key := (streamKey{w.gpu, w.stream}); e.Kind != event.KindGraph || c.streams[key] == nil {

@@ -99,7 +99,8 @@ private:
   void use_briefly(std::unique_ptr<Communicator> comm) {
     comm->all_reduce({1234, ncclFloat32, stream_});
     comm->all_reduce({4321, ncclInt32, stream_});
-    ring_exchange(*comm);
+    if (comm->size() > 1 || !number_setting("JOB_NO_SELF_SENDS"))
+      ring_exchange(*comm);
     synchronize(stream_);
   }
 
