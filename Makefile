@@ -28,7 +28,7 @@ test-matrix:
 
 # The tests that need the 8 GB of PyTorch have PyTorch in their names.
 test-pytorch:
-	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch ./internal/testbed/pytorch ./internal/e2e
+	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch ./internal/testbed/pytorch ./internal/testbed/gputest ./internal/e2e
 
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY) $(BENCHFLAGS)
