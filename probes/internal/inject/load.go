@@ -122,6 +122,8 @@ func (s *search) round(ctx context.Context, p *process, mayStopRunning bool) (ti
 func (s *search) try(t thread) error {
 	if t.cost == untouchable {
 		s.spared[t.tid] = true
+	}
+	if t.cost <= delayed {
 		return errNoPlainWait
 	}
 	if t.cost == runs {

@@ -49,7 +49,7 @@ func (r registers) inCall() bool { return int64(r.Orig_rax) >= 0 }
 
 // isAtRest reports whether the thread is in its own code or in a wait.
 func (r registers) isAtRest() bool {
-	return r.is64Bit() && (!r.inCall() || costOfStopping(r.Orig_rax, []uint64{r.Rdi, r.Rsi, r.Rdx, r.R10}) != untouchable)
+	return r.is64Bit() && (!r.inCall() || costOfStopping(r.Orig_rax, []uint64{r.Rdi, r.Rsi, r.Rdx, r.R10}) > delayed)
 }
 
 func (r registers) forUnwinding() (numbered frameRegisters) {

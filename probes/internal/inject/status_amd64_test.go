@@ -18,3 +18,18 @@ func TestShadowStackIsRefused(t *testing.T) {
 		t.Errorf("a shadow stack gave %v", err)
 	}
 }
+
+// A thread that is untouchable once is left alone for the whole search, and may be the only one.
+func TestPageFaultDoesNotRuleAThreadOut(t *testing.T) {
+	const place = " 0x7ffd5a3c1e28 0x7f0e4c2f8a17\n"
+	for text, want := range map[string]cost{
+		"-1" + place: delayed,
+		"11 0x7f0e4c000000 0x62000 0x0 0x0 0x0 0x0" + place: delayed,     // munmap
+		"1 0x4 0x7f0e4c000000 0x100000 0x0 0x0 0x0" + place: untouchable, // write
+		"": untouchable,
+	} {
+		if got := parseCall(text).cost; got != want {
+			t.Errorf("%q has the cost %d, want %d", text, got, want)
+		}
+	}
+}

@@ -39,6 +39,7 @@ type cost int
 
 const (
 	untouchable cost = iota // its system call would be cut short
+	delayed                 // the kernel keeps it for a moment, in what no stop cuts short
 	resumes                 // the kernel takes its wait up where it was
 	resumedOnce             // so it has already, and no longer says which call that was
 	repeats                 // its call is made again, and a timeout may start again with it
@@ -98,6 +99,9 @@ func parseCall(text string) thread {
 	for field := range strings.FieldsSeq(text) {
 		value, _ := strconv.ParseUint(field, 0, 64)
 		values = append(values, value)
+	}
+	if strings.HasPrefix(text, "-1 ") { // in no call, as at a page fault
+		return thread{cost: delayed}
 	}
 	if len(values) != 9 {
 		return thread{cost: untouchable}
