@@ -24,7 +24,7 @@ type suite struct {
 func main() {
 	log.SetFlags(0)
 	gtrace := flag.String("gtrace", "./gtrace", "the gtrace `program` to measure")
-	only := flag.String("run", "", "run only the benchmarks that match this `pattern`")
+	only := flag.String("run", "", "run only the benchmarks that match this `pattern`, such as agent")
 	flag.Parse()
 	if os.Geteuid() != 0 {
 		log.Fatal("the benchmarks need root: run sudo -E make bench")
@@ -37,6 +37,7 @@ func main() {
 	}{
 		{"launch", s.launch}, {"collective", s.collective}, {"flood", s.flood}, {"attach", s.attach},
 		{"stacks", s.stacks}, {"dispatch", s.dispatch}, {"poller", s.poller},
+		{"agent-asleep", s.asleep}, {"agent-awake", s.awake}, {"agent-wake-stall", s.wakeStall}, {"agent-inject", s.inject},
 	} {
 		if selected.MatchString(benchmark.name) {
 			log.Printf("measuring: %s", benchmark.name)

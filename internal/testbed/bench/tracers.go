@@ -22,8 +22,8 @@ import (
 // A trace is a gtrace with its default flags, in a folder of its own.
 type trace struct{ *testbed.Tracer }
 
-func (s suite) trace(pid int) trace {
-	return startTrace(exec.Command(s.gtrace, "-p", strconv.Itoa(pid)))
+func (s suite) trace(pid int, flags ...string) trace {
+	return startTrace(exec.Command(s.gtrace, append(flags, "-p", strconv.Itoa(pid))...))
 }
 
 func startTrace(command *exec.Cmd) trace {
