@@ -130,6 +130,8 @@ void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) 
       atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
     if (captured)
       note_graph(w);
+    else if (w->has_graph) // the host counts a replay only while the last call was a captured one
+      note_drift(w);
   }
 }
 

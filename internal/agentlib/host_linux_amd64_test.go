@@ -118,7 +118,7 @@ func TestAgentOnGlibc228(t *testing.T) {
 			call a
 			wake
 			capture c
-			call c
+			call b
 			masks -> masks=0x604,0x647
 			sleep
 			wake
@@ -126,6 +126,13 @@ func TestAgentOnGlibc228(t *testing.T) {
 			drifted -> drifted=2
 			finalize a
 			masks -> masks=0x647,0x604`,
+		"a call beside a graph turns the timers off": `
+			init a v6 copy 0
+			wake
+			capture a
+			masks -> masks=0x647,0
+			call a
+			masks -> masks=0x604,0`,
 		"NCCL 2.27 shows a graph by its sequence numbers": `
 			init a v4 copy 0
 			plan a -> group=1 task=0 channel=0
@@ -142,7 +149,6 @@ func TestAgentOnGlibc228(t *testing.T) {
 			plan a -> group=0 task=0 channel=0
 			masks -> masks=0x647,0
 			call a
-			plan a -> group=0 task=0 channel=0
 			masks -> masks=0x604,0`,
 		"with sends, the timers change only between groups": `
 			init a v4 copy 0

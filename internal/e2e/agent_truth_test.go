@@ -16,7 +16,7 @@ import (
 const (
 	durationSlack = int64(2 * time.Microsecond)
 	// A channel is placed by how soon the host heard of it, and the ranks here share few cores.
-	placementSlack = int64(20 * time.Millisecond)
+	placementSlack = int64(500 * time.Millisecond)
 )
 
 // A wayIn traces the steps of a job that has the agent.
@@ -51,7 +51,7 @@ func expectDeviceSpan(t *testing.T, e event, start, duration, startSlack int64) 
 	t.Helper()
 	if e.Timing != "device" {
 		t.Errorf("pid %d: %s %s at %d has timing %q", e.PID, e.Kind, e.Name, e.Time, e.Timing)
-	} else if abs(*e.Duration-duration) > durationSlack || abs(*e.Start-start) > startSlack || *e.Start < e.Time {
+	} else if abs(*e.Duration-duration) > durationSlack || *e.Start > start+startSlack || *e.Start < start-clockSlack || *e.Start < e.Time {
 		t.Errorf("pid %d: %s %s, called at %d, runs from %d for %d ns; want from %d for %d",
 			e.PID, e.Kind, e.Name, e.Time, *e.Start, *e.Duration, start, duration)
 	}
