@@ -34,7 +34,9 @@ bool activity_knows_version(uint32_t version) {
   return (version >= 18 && version <= 28) || (version >= 130000 && version < 130300);
 }
 
-enum { BUFFER_SIZE = 256 << 10, MAX_BUFFERS = 256, NAME_SLOTS = 2048 };
+// CUPTI holds about one buffer for each thread that launches. The limit is far above that, since
+// refusing a buffer can crash CUPTI before 12.9.
+enum { BUFFER_SIZE = 256 << 10, MAX_BUFFERS = 4096, NAME_SLOTS = 2048 };
 
 _Static_assert(BUFFER_SIZE / sizeof(CUpti_ActivityKernel8) < NAME_SLOTS, "a slot must stay free");
 
@@ -59,6 +61,13 @@ static bool replace_lent(struct buffer *old, struct buffer *new) {
     if (lent[i] == old && atomic_compare_exchange_strong(&lent[i], &expected, new))
       return true;
   }
+  return false;
+}
+
+bool activity_outstanding(void) {
+  for (size_t i = 0; i < MAX_BUFFERS; i++)
+    if (lent[i])
+      return true;
   return false;
 }
 
@@ -151,7 +160,9 @@ void activity_take_buffer(CUcontext context, uint32_t stream, uint8_t *records, 
     return;
   int saved = errno;
   CUpti_Activity *record = NULL;
-  while (used > 0 && cupti.ActivityGetNextRecord(records, used, &record) == CUPTI_SUCCESS) {
+  CUptiResult result = CUPTI_ERROR_MAX_LIMIT_REACHED;
+  while (used > 0 &&
+         (result = cupti.ActivityGetNextRecord(records, used, &record)) == CUPTI_SUCCESS) {
     struct gtrace_work work = read_record(buffer, record);
     if (work.type)
       buffer->works[buffer->work_count++] = work;
@@ -159,6 +170,8 @@ void activity_take_buffer(CUcontext context, uint32_t stream, uint8_t *records, 
       send_works(buffer);
   }
   send_works(buffer);
+  if (result != CUPTI_ERROR_MAX_LIMIT_REACHED) // an incomplete record hides those behind it too
+    ADD_STATE(dropped, 1);
   activity_count_dropped(context, stream);
   munmap(buffer, sizeof *buffer);
   errno = saved;

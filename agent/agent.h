@@ -44,6 +44,9 @@ bool channels_outstanding(void);
 void channels_send(void);
 void channels_forget(void);
 
+// activity.c
+bool activity_outstanding(void);
+
 // cupti.c. One thread at a time calls these.
 void cupti_start(bool inside_cuinit);
 void cupti_poll(void);

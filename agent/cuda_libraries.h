@@ -28,7 +28,6 @@ uint64_t driver_bus(uint32_t device);
 extern struct cupti_functions {
 #define DECLARE(name) __typeof__(cupti##name) *name;
   CUPTI_FUNCTIONS(DECLARE)
-  DECLARE(IsTracingSessionRunning) // may be NULL: 13.2 declares it, and does not export it
 #undef DECLARE
 } cupti;
 

@@ -21,8 +21,6 @@ static CUpti_SubscriberHandle subscriber;
 static bool subscribed;
 static size_t enabled_kinds;
 static bool is_memset[MAX_CALLBACKS];
-// Only cuptiFinalize is sure to end a session, and it is not safe while the job runs.
-static bool own_session_lingers;
 static bool failed_inside_cuinit;
 static bool has_exit_handler;
 
@@ -79,24 +77,14 @@ static CUptiResult enable(void) {
   return result;
 }
 
-static bool session_is_running(void) {
-  uint8_t running = 0;
-  return cupti.IsTracingSessionRunning &&
-         cupti.IsTracingSessionRunning(&running) == CUPTI_SUCCESS && running;
-}
-
 static void unsubscribe(void) {
   if (subscribed) {
     cupti.Unsubscribe(subscriber);
     subscribed = false;
-    own_session_lingers = session_is_running();
   }
 }
 
 static enum gtrace_cupti subscribe(uint32_t *detail) {
-  // A client that only collects activities need not have subscribed.
-  if (!own_session_lingers && session_is_running())
-    return GTRACE_CUPTI_OTHER_CLIENT;
   CUptiResult result = cupti.Subscribe(&subscriber, on_call, NULL);
   if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
     return GTRACE_CUPTI_OTHER_CLIENT;

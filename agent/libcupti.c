@@ -82,6 +82,5 @@ enum gtrace_cupti libcupti_load(uint32_t *version) {
   if (!(cupti.name = dlsym(library, "cupti" #name)))                                               \
     return GTRACE_CUPTI_VERSION;
   CUPTI_FUNCTIONS(RESOLVE)
-  cupti.IsTracingSessionRunning = dlsym(library, "cuptiIsTracingSessionRunning");
   return GTRACE_CUPTI_ON;
 }

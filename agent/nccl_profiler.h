@@ -14,7 +14,8 @@ enum {
   NCCL_COLLECTIVE = 1 << 1,
   NCCL_TRANSFER = 1 << 2,
   NCCL_KERNEL_CHANNEL = 1 << 6,
-  NCCL_COLLECTIVE_CALL = 1 << 9, // from version 5
+  NCCL_GROUP_CALL = 1 << 8, // from version 5, where it comes with the other calls unasked
+  NCCL_COLLECTIVE_CALL = 1 << 9,
   NCCL_TRANSFER_CALL = 1 << 10,
 };
 

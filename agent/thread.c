@@ -25,7 +25,8 @@ void *__dso_handle = &__dso_handle;
 static pthread_mutex_t control = PTHREAD_MUTEX_INITIALIZER;
 static unsigned ticks;
 static struct gtrace_state reported;
-static bool exiting;
+
+static atomic_bool exiting;
 
 static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER;
 static bool has_handlers;
@@ -62,9 +63,9 @@ static void report(bool even_if_unchanged) {
 }
 
 static void wake(bool inside_cuinit) {
+  cupti_start(inside_cuinit); // first, since nothing sends the channels' times while it loads
   channels_accept(true);
   nccl_report_tasks(true);
-  cupti_start(inside_cuinit);
   SET_STATE(awake, 1);
   report(true);
 }
@@ -85,7 +86,8 @@ static void tick(void) {
 static void send_the_rest(void) {
   for (int step = 0; step < SETTLE_STEPS; step++) {
     nap(SETTLE_STEP_MS);
-    if (!channels_outstanding())
+    cupti_flush(false);
+    if (!channels_outstanding() && !activity_outstanding())
       break;
   }
   channels_accept(false);
@@ -131,6 +133,7 @@ static void *follow_semaphore(void *unused) {
 // After this the agent calls neither CUPTI nor the driver, whose own handlers are about to run.
 static void before_exit(void) {
   int saved = errno;
+  exiting = true;
   if (borrow_control()) {
     if (STATE(awake)) {
       nccl_report_tasks(false);
@@ -138,7 +141,6 @@ static void before_exit(void) {
       report(false);
       SET_STATE(awake, 0);
     }
-    exiting = true;
     SET_STATE(running, 0);
     pthread_mutex_unlock(&control);
   }

@@ -1,4 +1,5 @@
 #include <pthread.h>
+#include <string.h>
 
 #include "timers.h"
 
@@ -10,18 +11,26 @@ static struct watch *watches;
 static bool wanted;
 // A change is put off where it would leave work half timed, which NCCL also waits for for ever: in
 // a capture, or between a send and the receive that shares its slot.
-static atomic_bool is_put_off, last_call_was_captured;
+static atomic_bool is_put_off, any_capturer;
 
 static int mask_of(const struct watch *w) { return __atomic_load_n(w->mask, __ATOMIC_RELAXED); }
 
 static bool is_timed(const struct watch *w) { return mask_of(w) & NCCL_KERNEL_CHANNEL; }
 
-static void update_mask(const struct watch *of, bool between_groups) {
-  bool timed = wanted, may_change = !of->events || !last_call_was_captured;
+// NCCL 2.27 shows no capture, so there only a plan that runs proves that there is none.
+static bool may_be_half_done(const struct watch *w, const struct watch *launching) {
+  if (w->capturer || (w != launching && w->in_group))
+    return true;
+  bool between_groups = launching && launching->mask == w->mask;
+  return !between_groups && (w->has_transfers || (w->sequence_numbers && w->has_planned));
+}
+
+static void update_mask(const struct watch *of, const struct watch *launching) {
+  bool timed = wanted, may_change = true;
   for (struct watch *w = watches; w; w = w->next) {
     if (w->mask == of->mask) {
       timed &= !w->has_drifted;
-      may_change &= between_groups || !w->has_transfers;
+      may_change &= !may_be_half_done(w, launching);
     }
   }
   int mask = of->events | (timed ? TIMING_MASK : 0);
@@ -36,7 +45,7 @@ static void update_masks(const struct watch *launching) {
   uint64_t drifted = 0;
   is_put_off = false;
   for (struct watch *w = watches; w; w = w->next) {
-    update_mask(w, launching && launching->mask == w->mask);
+    update_mask(w, launching);
     drifted += w->has_drifted;
   }
   SET_STATE(drifted, drifted);
@@ -86,26 +95,62 @@ void timers_forget(void) {
   wanted = false;
 }
 
-static void note_drift(struct watch *w) {
+static void note_drift(struct watch *w, bool in_plan) {
   if (w->has_drifted)
     return;
   pthread_mutex_lock(&lock);
   w->has_drifted = true;
-  update_masks(NULL);
+  update_masks(in_plan ? w : NULL);
   pthread_mutex_unlock(&lock);
 }
 
 static void note_graph(struct watch *w) {
   w->has_graph = true;
   if (!is_timed(w))
-    note_drift(w);
+    note_drift(w, false);
+}
+
+// An eager call ends the captures of its own thread and communicator, and says nothing of others.
+static void end_captures(const struct watch *called) {
+  pthread_mutex_lock(&lock);
+  any_capturer = false;
+  for (struct watch *w = watches; w; w = w->next) {
+    if (w == called || w->capturer == pthread_self())
+      w->capturer = 0;
+    any_capturer |= w->capturer != 0;
+  }
+  pthread_mutex_unlock(&lock);
+}
+
+static void see_call(struct watch *w, bool captured) {
+  if (captured) {
+    w->capturer = pthread_self();
+    any_capturer = true;
+    note_graph(w);
+    return;
+  }
+  if (any_capturer)
+    end_captures(w);
+  if (w->has_graph) // the host counts a replay only while the last call was a captured one
+    note_drift(w, false);
+}
+
+// From 2.29 NCCL fuses these into one work, which only the kernel counts.
+static void see_broadcast(struct watch *w, int root) {
+  if (w->broadcast_root_plus_1 && w->broadcast_root_plus_1 != root + 1)
+    note_drift(w, false);
+  w->broadcast_root_plus_1 = root + 1;
 }
 
 bool timers_start_plan(struct watch *w, bool is_replay) {
   bool timed = is_timed(w);
-  if (w->events && is_replay)
+  if (w->events && is_replay) {
     note_graph(w);
-  else if (is_put_off) {
+    return timed;
+  }
+  atomic_store_explicit(&w->in_group, false, memory_order_relaxed);
+  atomic_store_explicit(&w->has_planned, true, memory_order_relaxed);
+  if (is_put_off) {
     pthread_mutex_lock(&lock);
     update_masks(w);
     pthread_mutex_unlock(&lock);
@@ -121,17 +166,18 @@ void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) 
   } else if (type == NCCL_TRANSFER) {
     atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
     if (event->transfer.peer == w->rank)
-      note_drift(w);
-  } else if (type == NCCL_COLLECTIVE_CALL || type == NCCL_TRANSFER_CALL) {
-    bool captured = type == NCCL_COLLECTIVE_CALL ? event->collective_call.captured
-                                                 : event->transfer_call.captured;
-    atomic_store_explicit(&last_call_was_captured, captured, memory_order_relaxed);
-    if (type == NCCL_TRANSFER_CALL)
-      atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
-    if (captured)
-      note_graph(w);
-    else if (w->has_graph) // the host counts a replay only while the last call was a captured one
-      note_drift(w);
+      note_drift(w, true);
+  } else if (type == NCCL_GROUP_CALL) {
+    w->broadcast_root_plus_1 = 0;
+  } else if (type == NCCL_COLLECTIVE_CALL) {
+    const char *function = event->collective_call.function;
+    if (function && function[0] == 'B' && strcmp(function, "Broadcast") == 0)
+      see_broadcast(w, event->collective_call.root);
+    see_call(w, event->collective_call.captured);
+  } else if (type == NCCL_TRANSFER_CALL) {
+    atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
+    atomic_store_explicit(&w->in_group, !event->transfer_call.captured, memory_order_relaxed);
+    see_call(w, event->transfer_call.captured);
   }
 }
 
@@ -141,5 +187,5 @@ void timers_end_plan(struct watch *w) {
   for (int function = 0; function < NCCL_NUMBERED_FUNCTIONS; function++)
     numbered += __atomic_load_n(&w->sequence_numbers[function], __ATOMIC_RELAXED);
   if (numbered != w->collectives)
-    note_drift(w);
+    note_drift(w, true);
 }

@@ -5,15 +5,19 @@
 #include "nccl_profiler.h"
 
 // Up to NCCL 2.30, the host and the GPU each count a channel's work, and the counts drift apart for
-// good with a send to oneself and with the replays of a graph. The host then reads the times of
-// other work, or waits for ever for times that were never taken, and hangs in ncclCommDestroy. So
-// on those releases the agent watches each communicator, even in its sleep.
+// good with a send to oneself, a group of broadcasts from several roots, and the replays of a
+// graph. The host then reads the times of other work, or waits for ever for times that were never
+// taken, and hangs in ncclCommDestroy. So on those releases the agent watches each communicator,
+// even in its sleep.
 struct watch {
   struct watch *next;
   int *mask;  // shared by the communicators of one copy of NCCL
   int events; // what the watch needs to see; 0 for an NCCL that counts rightly
   int rank;
-  atomic_bool has_drifted, has_graph, has_transfers;
+  atomic_bool has_drifted, has_graph, has_transfers, has_planned;
+  atomic_bool in_group;      // a transfer has been called, and not yet planned
+  atomic_ulong capturer;     // the thread whose last call was captured here, or 0
+  int broadcast_root_plus_1; // of the current group, or 0
   // NCCL 2.27 has no event for a capture, but leaves a graph's untimed collectives out of its
   // sequence numbers. These are NULL and 0 on later releases.
   const uint64_t *sequence_numbers;

@@ -32,7 +32,7 @@ func newHost(t *testing.T) host {
 	must(t, err)
 	defer file.Close()
 	h, program := host{sysroot: sysroot}, filepath.Join(dir, "host")
-	h.compile(t, program, "-I../../agent", "testdata/host.c", "-ldl")
+	h.compile(t, program, "-I../../agent", "testdata/host.c", "-ldl", "-lpthread")
 	h.command = []string{filepath.Join(sysroot, "lib64/ld-linux-x86-64.so.2"), "--inhibit-cache", "--library-path",
 		filepath.Join(sysroot, "lib64"), program, library, fmt.Sprint(sites(t, file)["gtrace:report"].semaphore)}
 	return h
@@ -96,7 +96,45 @@ func TestAgentOnGlibc228(t *testing.T) {
 			init a v4 copy 0
 			plan a -> group=1 task=0 channel=0
 			wake
+			plan a -> group=1 task=0 channel=0
 			plan a -> group=1 task=1 channel=1`,
+		"NCCL 2.27 may be in a capture until a plan runs": `
+			init a v4 copy 0
+			wake
+			plan a -> group=1 task=1 channel=1
+			sleep
+			masks -> masks=0x47,0
+			plan a -> group=1 task=0 channel=0
+			masks -> masks=0x6,0`,
+		"another thread's call does not end a capture": `
+			init a v6 copy 0
+			init b v6 copy 0
+			wake
+			capture a
+			sleep
+			elsewhere call b
+			plan b -> group=0 task=0 channel=0
+			masks -> masks=0x647,0`,
+		"another communicator's plan does not end a group of sends": `
+			init a v6 copy 0
+			init b v6 copy 0
+			wake
+			begin a send on a
+			sleep
+			plan b -> group=0 task=0 channel=0
+			masks -> masks=0x647,0
+			plan a -> group=0 task=0 channel=0
+			masks -> masks=0x604,0`,
+		"broadcasts from several roots turn the timers off only in one group": `
+			init a v6 copy 0
+			wake
+			broadcast a from 0
+			group a
+			broadcast a from 1
+			broadcast a from 1
+			masks -> masks=0x647,0
+			broadcast a from 0
+			masks -> masks=0x604,0`,
 		"the mask of a copy of NCCL is let go with its last communicator": `
 			init a v7 copy 0
 			init b v7 copy 0
@@ -169,7 +207,6 @@ func TestAgentOnGlibc228(t *testing.T) {
 			plan a -> group=1 task=1 channel=1
 			send a to 0
 			send b to 0
-			plan a -> group=1 task=1 channel=1
 			masks -> masks=0x6,0x47`,
 		"the child of a fork starts afresh": `
 			init a v7 copy 0

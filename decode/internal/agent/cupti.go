@@ -2,6 +2,7 @@ package agent
 
 import (
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/gtrace/gtrace/decode/internal/job"
@@ -17,12 +18,13 @@ const (
 	maxBetweenNodes  = 30 * time.Second
 	// maxAhead is more work than a job launches while the agent goes to sleep.
 	maxAhead = 1 << 13
+	maxCalls = 1 << 16
 )
 
 // cupti joins CUPTI's records to the calls that the probes saw, by CUPTI's number for each call.
 type cupti struct {
 	process *job.Process
-	calls   job.Table[uint32, *call]
+	calls   map[uint32]*call
 	// firstCall is the time of the first call that was seen, and lastCall the highest number.
 	firstCall event.Optional[int64]
 	lastCall  uint32
@@ -56,7 +58,7 @@ type streamKey struct {
 
 func newCUPTI(process *job.Process) cupti {
 	return cupti{
-		process: process, calls: job.Table[uint32, *call]{},
+		process: process, calls: map[uint32]*call{},
 		streams: job.Table[streamKey, *job.Stream]{}, gpus: job.Table[uint64, string]{},
 	}
 }
@@ -66,6 +68,9 @@ func (c *cupti) call(h job.Hit) {
 	if e := h.On.TakeCurrent(); e != nil && (e.Kind == event.KindKernel || e.Kind == event.KindCopy || e.Kind == event.KindGraph) {
 		made.event, made.kind, made.name, made.time, made.stack = e.Ref(), e.Kind, e.Name, e.Time, e.Callers()
 		e.AwaitSpan()
+		if e.Captured { // it does not run, so no record will come
+			delete(c.calls, uint32(h.OrZero(record.CallCorrelation)))
+		}
 	}
 }
 
@@ -82,8 +87,19 @@ func (c *cupti) add(h job.Hit) *call {
 		c.emitAhead()
 	}
 	made := &call{time: h.Time(), tid: int(h.On.ID), thread: h.On.Name, expires: h.Time() + int64(maxUnanswered)}
-	c.calls.Put(number, made)
+	if len(c.calls) >= maxCalls {
+		c.forgetOldest()
+	}
+	c.calls[number] = made
 	return made
+}
+
+// forgetOldest keeps the calls that may be in flight, whose work would otherwise be shown twice.
+func (c *cupti) forgetOldest() {
+	numbers := slices.SortedFunc(maps.Keys(c.calls), func(a, b uint32) int { return int(int32(a - b)) })
+	for _, number := range numbers[:len(numbers)/2] {
+		delete(c.calls, number)
+	}
 }
 
 // isAfter allows for numbers that wrap.

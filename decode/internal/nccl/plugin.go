@@ -1,8 +1,11 @@
 package nccl
 
 import (
+	"fmt"
+
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
+	"github.com/gtrace/gtrace/internal/record"
 )
 
 // maxRuns is some seconds' worth of the smallest collectives.
@@ -82,6 +85,10 @@ func (p *Plugin) StartRun(on *job.Thread, slot uint64) {
 	p.heard = true
 	if len(p.runs) >= maxRuns {
 		p.Cancel()
+		p.process.Note(record.NoteInfo{
+			Code:    "agent_channels_crowded",
+			Message: fmt.Sprintf("some collectives have no times of their own, because more than %d launches were waiting for theirs", maxRuns),
+		})
 		return
 	}
 	r := &run{plugin: p, began: p.process.Now()}

@@ -13,6 +13,10 @@ import (
 // that covers all of its calls.
 func (r *run) Apply(kernel *job.Pending, doneBy int64) {
 	r.ended(doneBy)
+	if !r.final {
+		s := r.plugin.steps[r.comm()]
+		r.outOfStep = s.lost || r.extent.ok && r.isFromBefore(s.stop)
+	}
 	r.noteDistrust()
 	var toHost int64
 	if r.extent.ok && r.trusted() {

@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -104,6 +105,19 @@ static void fork_and_wait(void) {
   alarm(60);
 }
 
+static void take(const char *step);
+
+static void *take_on_thread(void *step) {
+  take(step);
+  return NULL;
+}
+
+static void take_elsewhere(const char *step) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, take_on_thread, (void *)step);
+  pthread_join(thread, NULL);
+}
+
 static void take(const char *step) {
   char c;
   int version, copy, peer;
@@ -149,6 +163,15 @@ static void take(const char *step) {
     start(c, (struct nccl_event){.type = NCCL_COLLECTIVE_CALL, .collective_call.captured = true});
   else if (sscanf(step, "send %c to %d", &c, &peer) == 2)
     start(c, (struct nccl_event){.type = NCCL_TRANSFER, .transfer.peer = peer});
+  else if (sscanf(step, "begin a send on %c", &c) == 1)
+    start(c, (struct nccl_event){.type = NCCL_TRANSFER_CALL});
+  else if (sscanf(step, "group %c", &c) == 1)
+    start(c, (struct nccl_event){.type = NCCL_GROUP_CALL});
+  else if (sscanf(step, "broadcast %c from %d", &c, &peer) == 2)
+    start(c, (struct nccl_event){.type = NCCL_COLLECTIVE_CALL,
+                                 .collective_call = {.function = "Broadcast", .root = peer}});
+  else if (strncmp(step, "elsewhere ", 10) == 0)
+    take_elsewhere(step + 10);
   else if (sscanf(step, "scribble %d", &copy) == 1)
     masks[copy] = 0xbad;
   else if (strncmp(step, "load ", 5) != 0 || !dlopen(step + 5, RTLD_NOW))
