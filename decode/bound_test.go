@@ -193,3 +193,14 @@ func TestLossDuringAGraphsCaptureGivesNoSpanToWhatMayNotHaveRun(t *testing.T) {
 		t.Error("the first kernel is said not to have run")
 	}
 }
+
+func TestUnfinishedCallEndsWithTheRecordingAndNotWithTheCapture(t *testing.T) {
+	s := newScript(t, record.ProcessInfo{})
+	began := s.hit(record.Sync, record.Fields{record.HandleStream: streamA})
+	s.now += 5 * tick
+	s.write(record.Stop, 0, nil, "")
+	s.now += 1000 * tick
+	if e := s.decoded().of(event.KindWait)[0]; e.Time != began || !e.Unfinished || e.HostDuration.Value != 5*tick {
+		t.Errorf("the wait: %+v", e)
+	}
+}

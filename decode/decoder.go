@@ -40,6 +40,8 @@ func (d *decoder) decode(r record.Record) {
 		d.beginSegment(r)
 	case record.End:
 		d.ended = true
+	case record.Stop:
+		d.job.Stopped = event.Some(r.Time())
 	case record.DefineCall:
 		d.calls = append(d.calls, make([]*job.Call, max(int(r.Call())+1-len(d.calls), 0))...)
 		d.calls[r.Call()] = &job.Call{Name: string(r.Tail()), Flags: r.OrZero(record.CallFlags)}

@@ -74,7 +74,7 @@ func cuptiPart(state agent.State) string {
 	case record.CUPTINoDriver:
 		return "from the agent, once the job has initialised CUDA"
 	}
-	return "from the agent, which is asleep and turns to CUPTI when a trace begins"
+	return "from the agent, which is asleep and turns to CUPTI when a trace begins, if the job has a libcupti that no other profiler uses"
 }
 
 func pluginPart(p *survey.Plugin) string {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/proc"
@@ -149,6 +150,7 @@ func (s *Session) Record(ctx context.Context, out io.Writer) error {
 	defer context.AfterFunc(ctx, func() {
 		// The tracker may be held up by a slow file. A failure here shows again below.
 		_ = s.programs.SetPhase(bpf.Finishing)
+		s.recorder.Post(record.Stop, 0, nil, nil)
 		s.tracker.Interrupt()
 	})()
 	var trackError error

@@ -22,7 +22,7 @@ func (a *app) agentCommand() *cobra.Command {
 		Short: "Write the agent into DIR, and print the variables that make a job load it",
 		Long: "The agent is a small library that times collectives, kernels and copies by an NVIDIA GPU's own clock.\n" +
 			"It sleeps in the job until gtrace attaches. DIR must have the same path where the job runs.",
-		Example: "  export $(gtrace agent install ~/.gtrace) && torchrun train.py\n" +
+		Example: "  vars=$(gtrace agent install ~/.gtrace) && export $vars && torchrun train.py\n" +
 			"  gtrace agent install /opt/gtrace > agent.env",
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(command *cobra.Command, arguments []string) error {

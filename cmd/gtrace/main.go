@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"runtime/debug"
 	"strings"
 
@@ -43,7 +44,7 @@ func run() int {
 	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.checkCommand(), a.agentCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = buildVersion(), true, true
 	root.SetVersionTemplate("gtrace {{.Version}}\n")
-	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.SetFlagErrorFunc(flagError)
 
 	refuseUnknownShells(root)
 
@@ -58,6 +59,15 @@ func run() int {
 	}
 	a.Log.Error().Msg(message)
 	return max(a.status, 1)
+}
+
+func flagError(command *cobra.Command, err error) error {
+	if before := command.Flags().Args(); !command.HasParent() && len(before) > 0 {
+		if _, missing := exec.LookPath(before[0]); missing == nil {
+			return usagef("%w; to start %s, put -- before it", err, before[0])
+		}
+	}
+	return usageError{err}
 }
 
 func buildVersion() string {

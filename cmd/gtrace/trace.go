@@ -2,6 +2,7 @@ package main
 
 import (
 	"os"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -84,6 +85,9 @@ func withDefaults(flags []string) (all []string) {
 }
 
 func (r traceRequest) checkTarget() error {
+	if len(r.command) > 0 && strings.HasPrefix(r.command[0], "-") {
+		return usagef("%s is no command: gtrace's own flags go before --", r.command[0])
+	}
 	given := 0
 	for _, isGiven := range []bool{r.pids != nil, r.all, len(r.command) > 0} {
 		if isGiven {

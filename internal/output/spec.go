@@ -46,6 +46,11 @@ func Parse(flag string) (Spec, error) {
 			return newSpec(f.name, path)
 		}
 	}
+	for _, f := range formats {
+		if strings.EqualFold(flag, string(f.name)) {
+			return Spec{}, fmt.Errorf("%s is a format: say where it goes, as in %[1]s=PATH", f.name)
+		}
+	}
 	// What looks like a format and is none is more likely a slip than part of a file's name.
 	if named && !strings.ContainsAny(name, "/.") {
 		return Spec{}, fmt.Errorf("unknown format %q: use one of %s, or write ./%s for a file of that name", name, FormatList(), flag)

@@ -179,6 +179,9 @@ func (v *view) collectiveTable() {
 		}
 	}
 	v.table(columns, rows)
+	if slices.ContainsFunc(collectives, func(c collectiveReport) bool { return c.Device.Spans > 0 && c.Device.Spans < c.Calls*9/10 && v.Bound > 0 }) {
+		v.footnote("Where some calls lack GPU times, the times and bandwidths are those of the rest.")
+	}
 }
 
 func bandwidth(rate *float64) string {

@@ -75,7 +75,7 @@ func whyNoCUPTI(status, detail uint64) (_ record.NoteInfo, ok bool) {
 	}
 	switch status {
 	case record.CUPTIMissing:
-		return note("cupti_missing", "it found no libcupti", "put the CUPTI of the job's CUDA release on its library path")
+		return note("cupti_missing", "it found no libcupti", "install the CUPTI of the job's CUDA release (pip's nvidia-cuda-cupti) beside its libcudart or on its library path, and trace again")
 	case record.CUPTIVersion:
 		return note("cupti_version", fmt.Sprintf("it cannot read the records of CUPTI's API version %d", detail),
 			"use CUDA 12 or 13, or a newer gtrace")

@@ -10,6 +10,8 @@ import (
 
 // A Job is the state of one capture's decoding. The zero Job is ready for use.
 type Job struct {
+	// Stopped is when the probes stopped recording calls, which is a while before an agent has sent its last.
+	Stopped event.Optional[int64]
 	// Now is the time of the latest record.
 	Now int64
 	// ToUnix is added to a time to make it a Unix time.
@@ -116,6 +118,13 @@ func (j *Job) Take() (_ *event.Event, last bool) {
 	j.taken++
 	j.spare = append(j.spare, e)
 	return &e.Event, j.taken == len(j.ready)
+}
+
+func (j *Job) watchedSince(time int64) int64 {
+	if j.Stopped.OK {
+		return max(j.Stopped.Value-time, 0)
+	}
+	return j.Now - time
 }
 
 // A Table is a map that forgets all that it holds when it is full. It is for facts whose loss

@@ -170,6 +170,6 @@ func (p *Process) End(cost *event.Cost) {
 		p.Emit(p.job.NewNote(note))
 	}
 	e := p.NewFact(event.KindProcess, p.info.Command, p.info.Attached)
-	e.HostDuration, e.Cost = event.Some(p.job.Now-p.info.Attached), cost
+	e.HostDuration, e.Cost = event.Some(p.job.watchedSince(p.info.Attached)), cost
 	p.Emit(e)
 }

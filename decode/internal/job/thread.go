@@ -133,7 +133,7 @@ func (p *Process) endCall(t *Thread, outcome Outcome, h Hit) {
 
 // MarkUnfinished says that what the event began still goes on.
 func (p *Process) MarkUnfinished(e *Pending) {
-	e.Unfinished, e.HostDuration = true, event.Some(p.job.Now-e.Time)
+	e.Unfinished, e.HostDuration = true, event.Some(p.job.watchedSince(e.Time))
 }
 
 // EndOpenCalls ends every open call, as Cancelled or Unfinished.

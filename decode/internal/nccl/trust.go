@@ -11,8 +11,8 @@ import (
 // NCCL does not say which work a channel's times are of. Host and GPU each count the channel's works, and
 // the host reads the slot for its count from a ring of 64. This file finds the reports that are another work's.
 
-// clockSlack is more than the error of the host's own clocks.
-const clockSlack = 20 * time.Microsecond
+// clockSlack is the error of a clock pair: a launch has the boot clock's time, and a report the wall clock's.
+const clockSlack = time.Millisecond
 
 // checkOrder uses the fact that a communicator's kernels run one after another.
 //
