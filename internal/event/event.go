@@ -105,6 +105,19 @@ func (e *Event) Waits() bool {
 	return e.Kind == KindWait || e.Kind == KindCopy && e.Direction == "DtoH" && e.HostDuration.OK
 }
 
+// Where returns the name of the event's host, if that is known.
+func (e *Event) Where() string {
+	if e.Process != nil {
+		return e.Process.ID.Host
+	}
+	return e.Host
+}
+
+// EndsTogether reports whether no rank can end a collective of this name before all have begun it.
+func EndsTogether(collective string) bool {
+	return collective == "AllReduce" || collective == "AllGather" || collective == "ReduceScatter"
+}
+
 // A Process is one program image of one operating-system process. It is never changed: when
 // gtrace learns more, later events point to a new Process with the same ID.
 type Process struct {
@@ -203,6 +216,14 @@ type Cost struct {
 type Optional[T any] struct {
 	Value T
 	OK    bool
+}
+
+// Pointer returns nil for a value that is unknown, as JSON wants it.
+func (o Optional[T]) Pointer() *T {
+	if !o.OK {
+		return nil
+	}
+	return &o.Value
 }
 
 // Some returns a known value.

@@ -251,6 +251,14 @@ func (k Key) AppendHex(dst []byte, v uint64) []byte {
 	return dst
 }
 
+// HashText returns a communicator's hash as the outputs show it, or "".
+func HashText(hash Optional[uint64]) string {
+	if !hash.OK {
+		return ""
+	}
+	return string(KeyComm.AppendHex(nil, hash.Value))
+}
+
 // A Visitor receives the fields of an event. One key always comes through the same method.
 type Visitor interface {
 	Int(Key, int64)

@@ -11,6 +11,9 @@ import (
 // AgentCure says how an NVIDIA job gets GPU times.
 const AgentCure = "trace with --inject, or prepare the job with gtrace agent install DIR"
 
+// Cure says how a job gets GPU times from either vendor.
+const Cure = AgentCure + "; on AMD, start it with GPU_FORCE_QUEUE_PROFILING=1"
+
 // explainingNotes start the codes of the notes that say why GPU times are missing, and name their own cure.
 var explainingNotes = []string{"agent_", "cupti_", "plugin_", "inject_"}
 

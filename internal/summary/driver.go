@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/stall"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -74,7 +75,7 @@ func (v *view) driverTable() {
 			unlessZero(d.Failed, text.Count), unlessZero(d.Unfinished+d.StartUnseen, text.Count),
 		})
 	}
-	v.table([]column{{title, left}, {"count", right}, {"bytes", right}, {"time", right}, {"failed", right}, {"start or end only", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Right("count"), page.Right("bytes"), page.Right("time"), page.Right("failed"), page.Right("start or end only")}, rows)
 }
 
 func (v *view) failedMigrationRemark() string {

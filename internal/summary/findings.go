@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -16,38 +17,26 @@ const blockedAfter = int64(10 * time.Second)
 // starvedAfter does the same for the DataLoader, which waits for no other rank.
 const starvedAfter = int64(time.Second)
 
-type finding struct {
-	Kind    string   `json:"kind"`
-	Message string   `json:"message"`
-	Cure    string   `json:"cure,omitempty"`
-	Comm    string   `json:"comm,omitempty"`
-	GPUs    []string `json:"gpus,omitempty"`
-	who
-	// Blocked ranks may be waiting for the one at fault, so they are not among Ranks.
-	Blocked *who     `json:"blocked,omitempty"`
-	Stack   []string `json:"stack,omitempty"`
-}
-
 // findings returns what is wrong, worst first.
-func (r *report) findings() []finding {
-	findings := append([]finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
+func (r *report) findings() []finding.Finding {
+	findings := append([]finding.Finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
 	findings = append(findings, r.headFindings()...)
 	for _, g := range r.starvedGroups() {
-		findings = append(findings, finding{Kind: "unfinished", Message: g.String(), who: g.who, Stack: g.longest.Stack})
+		findings = append(findings, finding.Finding{Kind: "unfinished", Message: g.String(), Who: g.who, Stack: g.longest.Stack})
 	}
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
-			findings = append(findings, finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
+			findings = append(findings, finding.Finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
 		}
 	}
 	findings = append(findings, r.stallFindings()...)
 	findings = append(findings, r.hostFindings()...)
 	findings = append(findings, r.incidents.findings(event.ThermalThrottle)...)
 	for _, c := range r.Lost {
-		findings = append(findings, finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, who: c.who})
+		findings = append(findings, finding.Finding{Kind: "lost", Message: c.lossMessage(), Cure: c.Cure, Who: c.Who})
 	}
 	for _, c := range r.Gaps {
-		findings = append(findings, finding{Kind: "lost", Message: c.gapMessage(), Cure: c.Cure, who: c.who})
+		findings = append(findings, finding.Finding{Kind: "lost", Message: c.gapMessage(), Cure: c.Cure, Who: c.Who})
 	}
 	return findings
 }
@@ -68,16 +57,16 @@ func (r *report) starvedGroups() []*unfinishedGroup {
 func (r *report) anyBlocked() bool { return slices.ContainsFunc(r.Unfinished, isBlocked) }
 
 // notBlocked returns the ranks that were not stuck in a call when the trace ended.
-func (r *report) notBlocked() (others who) {
-	var blocked who
+func (r *report) notBlocked() (others finding.Who) {
+	var blocked finding.Who
 	for _, call := range r.Unfinished {
 		if isBlocked(call) {
-			blocked.add(call.identity)
+			blocked.Add(call.Identity)
 		}
 	}
 	for _, rank := range r.Ranks {
 		if rank.WorldRank != nil && !slices.Contains(blocked.Ranks, *rank.WorldRank) {
-			others.add(rank.identity)
+			others.Add(rank.Identity)
 		}
 	}
 	return others
@@ -89,7 +78,7 @@ type unfinishedGroup struct {
 	shortest int64
 	blocked  bool
 	starved  bool
-	who      who
+	who      finding.Who
 }
 
 // unfinishedGroups returns the longest first.
@@ -111,7 +100,7 @@ func (r *report) unfinishedGroups() []*unfinishedGroup {
 			byKey[k] = g
 			groups = append(groups, g)
 		}
-		g.who.add(call.identity)
+		g.who.Add(call.Identity)
 		if call.Duration != nil {
 			g.shortest = *call.Duration
 		}
@@ -133,10 +122,10 @@ func (g *unfinishedGroup) String() string {
 		if len(g.who.Ranks)+len(g.who.PIDs) > 1 {
 			verb = " were"
 		}
-		s := join(" at ", subject+verb+" still in the DataLoader", text.Place(frame)) + " when tracing ended"
-		return join(", after about ", s, duration)
+		s := text.Join(" at ", subject+verb+" still in the DataLoader", text.Place(frame)) + " when tracing ended"
+		return text.Join(", after about ", s, duration)
 	}
-	s := join(" for ", subject+" had been in "+g.longest.Name, duration)
+	s := text.Join(" for ", subject+" had been in "+g.longest.Name, duration)
 	if text.ParseFrame(frame).Python {
 		return s + " when tracing ended, at " + text.ShortFrame(frame)
 	}
@@ -156,7 +145,7 @@ func (c causeReport) gapMessage() string {
 }
 
 func (c causeReport) explained(what string) string {
-	return join(": ", join(" in ", what, c.subject()), strings.TrimSuffix(c.Message, "."))
+	return text.Join(": ", text.Join(" in ", what, c.subject()), strings.TrimSuffix(c.Message, "."))
 }
 
 // subject names the ranks that c concerns, and other processes only if there is no rank.

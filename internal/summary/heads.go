@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -14,7 +15,7 @@ const headShownAfter = int64(time.Second)
 
 // A headReport is the kernel or barrier that held up its queue when the trace ended.
 type headReport struct {
-	identity
+	finding.Identity
 	GPU      string   `json:"gpu,omitempty"`
 	Queue    uint64   `json:"queue"`
 	Name     string   `json:"name,omitempty"`
@@ -46,7 +47,7 @@ func (s *Summary) keepLongestHeads() {
 func (r *report) addHeads(s *Summary) {
 	s.keepLongestHeads()
 	for _, head := range s.heads {
-		head.identity = head.process.identity()
+		head.Identity = head.process.identity()
 		r.Heads = append(r.Heads, head.headReport)
 	}
 }
@@ -70,27 +71,27 @@ func (r *report) headGroups(atLeast int64) (groups []headGroup) {
 	return groups
 }
 
-func (g headGroup) who() (w who) {
+func (g headGroup) who() (w finding.Who) {
 	for _, head := range g {
-		w.add(head.identity)
+		w.Add(head.Identity)
 	}
 	return w
 }
 
 func (g headGroup) String() string {
 	first := g[0]
-	queue := join(" of ", "queue "+strconv.FormatUint(first.Queue, 10), gpuNames(first.GPU))
-	s := "`" + nameInRemark(first.Name) + "` had been at the head of " + join(" in ", queue, first.String()) +
+	queue := text.Join(" of ", "queue "+strconv.FormatUint(first.Queue, 10), gpuNames(first.GPU))
+	s := "`" + nameInRemark(first.Name) + "` had been at the head of " + text.Join(" in ", queue, first.String()) +
 		" for " + text.Duration(first.Duration) + " when tracing ended"
 	if others := g[1:]; len(others) > 0 {
-		s += ", and of " + join(" in ", text.Plural(uint64(len(others)), "more queue"), others.who().String())
+		s += ", and of " + text.Join(" in ", text.Plural(uint64(len(others)), "more queue"), others.who().String())
 	}
 	return s
 }
 
-func (r *report) headFindings() (findings []finding) {
+func (r *report) headFindings() (findings []finding.Finding) {
 	for _, g := range r.headGroups(blockedAfter) {
-		f := finding{Kind: "unfinished", Message: g.String(), who: g.who(), Stack: g[0].Stack}
+		f := finding.Finding{Kind: "unfinished", Message: g.String(), Who: g.who(), Stack: g[0].Stack}
 		for _, head := range g {
 			if head.GPU != "" {
 				f.GPUs = append(f.GPUs, head.GPU)
@@ -105,7 +106,7 @@ func (r *report) headFindings() (findings []finding) {
 
 func (v *view) headRemarks() (remarks []string) {
 	for _, g := range v.headGroups(headShownAfter) {
-		remarks = append(remarks, sentence(g.String()))
+		remarks = append(remarks, text.Sentence(g.String()))
 	}
 	return v.first(min(v.remarks, v.rows), remarks)
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -49,10 +50,10 @@ type hostReport struct {
 
 	cause hostCause
 	// worst has the largest share, and heavy are all whose share is large.
-	worst       identity
+	worst       finding.Identity
 	worstTotals *hostTotals
 	worstShare  float64
-	heavy       who
+	heavy       finding.Who
 }
 
 func (t *hostTotals) add(e *event.Event) {
@@ -61,7 +62,7 @@ func (t *hostTotals) add(e *event.Event) {
 		one.Sampled = 1
 	}
 	if c := e.Collection; c != nil {
-		one.Collected, one.Uncollectable = pointer(c.Collected), pointer(c.Uncollectable)
+		one.Collected, one.Uncollectable = c.Collected.Pointer(), c.Uncollectable.Pointer()
 	}
 	t.merge(&one)
 }
@@ -105,7 +106,7 @@ func (r *report) sumHost(cause hostCause, processes []*process, rankTime int64, 
 			h.worst, h.worstTotals, h.worstShare = p.identity(), t, part
 		}
 		if part >= cause.large && t.Duration >= leastHostStall {
-			h.heavy.add(p.identity())
+			h.heavy.Add(p.identity())
 		}
 	}
 	if h.Count == 0 {
@@ -125,7 +126,7 @@ func (t *hostTotals) time() string {
 }
 
 func (t *hostTotals) nanoseconds() *int64 {
-	return pointer(event.Optional[int64]{Value: t.Duration, OK: t.Count > 0})
+	return event.Optional[int64]{Value: t.Duration, OK: t.Count > 0}.Pointer()
 }
 
 // isLarge reports whether there is a finding.
@@ -139,13 +140,13 @@ func (r *report) hostReports() []*hostReport {
 	return []*hostReport{r.GC, r.Loader}
 }
 
-func (r *report) hostFindings() (findings []finding) {
+func (r *report) hostFindings() (findings []finding.Finding) {
 	for _, h := range r.hostReports() {
 		if h.isLarge() {
 			message := h.worst.String() + " spent " + text.Percent(h.worstShare) + " of its time " + h.cause.where + ": " +
 				h.worstTotals.time() + " in " + text.Plural(h.worstTotals.Count, h.cause.unit)
-			message = join("; ", message, h.worstTotals.places(h.cause.unit))
-			findings = append(findings, finding{Kind: h.cause.kind, Message: message, Cure: h.cure(), who: h.heavy, Stack: validFrames(h.worstTotals.stack)})
+			message = text.Join("; ", message, h.worstTotals.places(h.cause.unit))
+			findings = append(findings, finding.Finding{Kind: h.cause.kind, Message: message, Cure: h.cure(), Who: h.heavy, Stack: text.ValidFrames(h.worstTotals.stack)})
 		}
 	}
 	return findings
@@ -155,24 +156,24 @@ func (r *report) hostFindings() (findings []finding) {
 func (v *view) hostRemarks(large bool) {
 	for _, h := range v.hostReports() {
 		if h != nil && h.isLarge() == large {
-			v.labelled(h.cause.label, v.hostRemark(h))
+			v.Labelled(h.cause.label, v.hostRemark(h))
 		}
 	}
 }
 
 func (v *view) hostRemark(h *hostReport) string {
 	places := h.places(h.cause.unit)
-	remark := join(", ", h.time()+" in "+text.Plural(h.Count, h.cause.unit), "longest "+h.longest())
+	remark := text.Join(", ", h.time()+" in "+text.Plural(h.Count, h.cause.unit), "longest "+h.longest())
 	if h.Share != nil {
 		remark += ": " + percent(h.Share) + " of traced time"
 	}
 	if !h.isLarge() {
-		return sentence(join("; ", remark, places))
+		return text.Sentence(text.Join("; ", remark, places))
 	}
 	if len(v.Ranks) > 1 && text.Percent(h.worstShare) != percent(h.Share) {
 		remark += ", and " + text.Percent(h.worstShare) + " on " + h.worst.String()
 	}
-	return withCure(join("; ", remark, places), h.cure())
+	return text.WithCure(text.Join("; ", remark, places), h.cure())
 }
 
 func (t *hostTotals) longest() string {

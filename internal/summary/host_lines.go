@@ -72,7 +72,7 @@ func (t *hostTotals) places(unit string) string {
 		}
 		parts = append(parts, duration+" in "+text.Plural(l.Count, noun)+" "+at)
 	}
-	return text.Truncate(join(", and ", parts...), remarkWidth)
+	return text.Truncate(text.Join(", and ", parts...), remarkWidth)
 }
 
 // cure cannot be sure that a collection was asked for, but automatic ones seldom keep to one line.

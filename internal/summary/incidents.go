@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -47,17 +48,17 @@ func (all incidents) add(e *event.Event, p *process) {
 }
 
 // findings returns one for each of the kinds that occurred.
-func (all incidents) findings(kinds ...string) (findings []finding) {
+func (all incidents) findings(kinds ...string) (findings []finding.Finding) {
 	for _, kind := range kinds {
 		in, words := all[kind], incidentWords[kind]
 		if in == nil {
 			continue
 		}
-		f := finding{Kind: kind, Cure: words.cure, GPUs: slices.Sorted(maps.Keys(in.gpus))}
+		f := finding.Finding{Kind: kind, Cure: words.cure, GPUs: slices.Sorted(maps.Keys(in.gpus))}
 		for p := range in.processes {
-			f.add(p.identity())
+			f.Add(p.identity())
 		}
-		f.Message = join(" on ", join(" in ", text.Plural(in.count, words.noun), f.String()), gpuNames(f.GPUs...)) + ": " + words.effect
+		f.Message = text.Join(" on ", text.Join(" in ", text.Plural(in.count, words.noun), f.String()), gpuNames(f.GPUs...)) + ": " + words.effect
 		findings = append(findings, f)
 	}
 	return findings

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -64,18 +65,11 @@ func (r *report) addWaitingLines(s *Summary, rankTime int64) {
 			Waits: max(t.asyncCopies, t.calls-t.asyncCopies), Duration: t.nanoseconds, Share: share(event.Some(t.nanoseconds), rankTime),
 		}
 		if frame != otherName {
-			row.Stack = validFrames(t.stack)
+			row.Stack = text.ValidFrames(t.stack)
 		}
 		r.Lines = append(r.Lines, row)
 	}
 	slices.SortStableFunc(r.Lines, func(a, b lineReport) int { return descending(a.Duration, b.Duration) })
-}
-
-func validFrames(stack []string) (frames []string) {
-	for _, frame := range stack {
-		frames = append(frames, text.Valid(frame))
-	}
-	return frames
 }
 
 func (r *report) hasPythonLines() bool {
@@ -87,7 +81,7 @@ func (v *view) lineTable() {
 	if !v.hasPythonLines() {
 		return
 	}
-	lines, title := topOf(v, min(2*v.rows+1, maxLineRows), "Lines that wait", v.Lines)
+	lines, title := topOf(v, min(2*v.rows+1, maxLineRows), "Lines that wait", v.report.Lines)
 	var rows [][]string
 	for _, l := range lines {
 		name := text.ShortFrame(l.Frame)
@@ -96,7 +90,7 @@ func (v *view) lineTable() {
 		}
 		rows = append(rows, []string{name, text.Count(l.Waits), text.Duration(l.Duration), percent(l.Share)})
 	}
-	v.table([]column{{title, left}, {"waits", right}, {"host time", right}, {"of traced time", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Right("waits"), page.Right("host time"), page.Right("of traced time")}, rows)
 }
 
 func percent(share *float64) string {

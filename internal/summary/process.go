@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 )
 
 type process struct {
@@ -111,3 +112,5 @@ func (t *processes) sorted() []*process {
 		)
 	})
 }
+
+func (p *process) identity() finding.Identity { return finding.Identify(p.info) }

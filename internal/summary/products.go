@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -109,10 +110,10 @@ func (v *view) productTable() {
 		}
 		rows = append(rows, []string{p.Name, text.Count(p.Calls), part, p.Device.total(""), rate, p.Observed.estimatedTotal(), text.Place(p.Frame)})
 	}
-	columns := []column{{title, left}, {"calls", right}, {"of FLOPs", right}, {"GPU time", right}, {"TFLOPS", right}, {"observed", right}, {"mostly at", left}}
-	if !v.fits(columns, rows) {
+	columns := []page.Column{page.Left(title), page.Right("calls"), page.Right("of FLOPs"), page.Right("GPU time"), page.Right("TFLOPS"), page.Right("observed"), page.Left("mostly at")}
+	if !v.Fits(columns, rows) {
 		// The line is not worth a cut shape.
 		columns = columns[:len(columns)-1]
 	}
-	v.table(columns, rows)
+	v.Table(columns, rows)
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -54,7 +55,7 @@ func (v *view) activityTable() {
 	for _, a := range activities {
 		rows = append(rows, []string{kernelName(cmp.Or(a.Name, a.Work)), a.Work, text.Count(a.Calls), a.size(), a.Device.total("")})
 	}
-	v.table([]column{{title, left}, {"work", left}, {"records", right}, {"bytes", right}, {"time", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Left("work"), page.Right("records"), page.Right("bytes"), page.Right("time")}, rows)
 }
 
 func (v *view) sampleTable() {
@@ -63,5 +64,5 @@ func (v *view) sampleTable() {
 	for _, s := range samples {
 		rows = append(rows, []string{kernelName(s.Name), text.Count(s.Samples), text.Percent(s.Share)})
 	}
-	v.table([]column{{title, left}, {"samples", right}, {"share", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Right("samples"), page.Right("share")}, rows)
 }

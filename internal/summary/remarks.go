@@ -16,14 +16,14 @@ func (v *view) copyRemark() string {
 	for _, c := range v.Copies {
 		parts = append(parts, cmp.Or(c.Direction, "direction unknown")+" "+c.inWords())
 	}
-	return text.Truncate(sentence(strings.Join(parts, "; ")), remarkWidth)
+	return text.Truncate(text.Sentence(strings.Join(parts, "; ")), remarkWidth)
 }
 
 func (t workTotals) inWords() string {
 	if t.Calls == 0 {
 		return ""
 	}
-	words := join(" in ", t.size(), text.Plural(t.Calls, "call"))
+	words := text.Join(" in ", t.size(), text.Plural(t.Calls, "call"))
 	switch t.Device.Spans {
 	case 0:
 		return words
@@ -45,13 +45,13 @@ func (v *view) graphRemark() string {
 	if v.Captured > 0 {
 		captured = text.Plural(v.Captured, "call") + " captured, not run"
 	}
-	return sentence(join("; ", replays, captured))
+	return text.Sentence(text.Join("; ", replays, captured))
 }
 
 func (v *view) driverRemarks() []string {
 	var remarks []string
 	for _, f := range v.incidents.findings(event.Reset, event.VMFault, event.ThermalThrottle) {
-		remarks = append(remarks, withCure(f.Message, f.Cure))
+		remarks = append(remarks, text.WithCure(f.Message, f.Cure))
 	}
 	return append(remarks, v.failedMigrationRemark())
 }
@@ -73,7 +73,7 @@ func (v *view) timingRemark() string {
 				"Totals of kernels shorter than their error (?) say little, and can be several times too high."
 		}
 	}
-	return join(" ", bound, observed)
+	return text.Join(" ", bound, observed)
 }
 
 // hasNoRoomForAgent reports whether a line about the agent would cost rows, and so joins that about bounds.
@@ -87,7 +87,7 @@ func (v *view) agentRemark() string {
 }
 
 func (g *unfinishedGroup) remark() string {
-	return sentence(capitalized(text.Truncate(g.String(), remarkWidth)))
+	return text.Sentence(text.Capitalized(text.Truncate(g.String(), remarkWidth)))
 }
 
 func (v *view) starvedRemarks() (remarks []string) {
@@ -136,10 +136,10 @@ func (v *view) untimedRemark() string {
 func (v *view) lossRemarks() []string {
 	var remarks []string
 	for _, c := range v.Lost {
-		remarks = append(remarks, withCure(c.lossMessage(), c.Cure))
+		remarks = append(remarks, text.WithCure(c.lossMessage(), c.Cure))
 	}
 	for _, c := range v.Gaps {
-		remarks = append(remarks, withCure(c.gapMessage(), c.Cure))
+		remarks = append(remarks, text.WithCure(c.gapMessage(), c.Cure))
 	}
 	remarks = v.first(v.remarks, remarks)
 	if len(remarks) == 0 {
@@ -184,7 +184,7 @@ func (v *view) costRemark() string {
 func (v *view) noteRemarks() []string {
 	var remarks []string
 	for _, c := range v.Notes {
-		remarks = append(remarks, withCure(join(": ", capitalized(c.subject()), cmp.Or(c.Message, c.Name)), c.Cure))
+		remarks = append(remarks, text.WithCure(text.Join(": ", text.Capitalized(c.subject()), cmp.Or(c.Message, c.Name)), c.Cure))
 	}
 	return v.first(v.remarks, remarks)
 }
@@ -197,26 +197,4 @@ func (v *view) first(n int, remarks []string) []string {
 		return remarks[:n]
 	}
 	return remarks
-}
-
-func withCure(message, cure string) string {
-	if cure != "" {
-		cure = "Cure: " + cure
-	}
-	return join(" ", sentence(message), sentence(cure))
-}
-
-func sentence(s string) string {
-	if s == "" || strings.HasSuffix(s, ".") {
-		return s
-	}
-	return s + "."
-}
-
-// capitalized is for gtrace's own words, which are ASCII.
-func capitalized(s string) string {
-	if s == "" {
-		return s
-	}
-	return strings.ToUpper(s[:1]) + s[1:]
 }

@@ -8,13 +8,14 @@ import (
 	"slices"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
 // A report holds a summary's figures, sorted, with strings that are text.Valid.
 // Its JSON fields may be added to, never renamed.
 type report struct {
-	Findings []finding `json:"findings"`
+	Findings []finding.Finding `json:"findings"`
 
 	Start    int64    `json:"start_ns,omitzero"`
 	Duration int64    `json:"duration_ns,omitzero"`
@@ -69,7 +70,7 @@ type report struct {
 }
 
 type rankReport struct {
-	identity
+	finding.Identity
 	Command   string   `json:"command,omitempty"`
 	Calls     uint64   `json:"calls"`
 	Traced    *int64   `json:"traced_ns,omitempty"`
@@ -121,7 +122,7 @@ type waitReport struct {
 }
 
 type unfinishedReport struct {
-	identity
+	finding.Identity
 	Name     string   `json:"name"`
 	Duration *int64   `json:"host_duration_ns,omitempty"`
 	Comm     string   `json:"comm,omitempty"`
@@ -133,7 +134,7 @@ type causeReport struct {
 	Message string `json:"message,omitempty"`
 	Cure    string `json:"cure,omitempty"`
 	Count   uint64 `json:"count"`
-	who
+	finding.Who
 	IdleProcesses int `json:"processes_without_gpu_calls,omitzero"`
 }
 
@@ -207,13 +208,13 @@ func (r *report) addRanks(processes []*process) (rankTime int64) {
 		traced := r.tracedTime(p)
 		rankTime += traced
 		rank := rankReport{
-			identity: p.identity(), Command: text.Valid(p.info.Command), Calls: p.calls,
-			Traced: pointer(p.traced), Wait: pointer(p.waited), WaitShare: share(p.waited, traced),
+			Identity: p.identity(), Command: text.Valid(p.info.Command), Calls: p.calls,
+			Traced: p.traced.Pointer(), Wait: p.waited.Pointer(), WaitShare: share(p.waited, traced),
 			GC: p.gc.nanoseconds(), Loader: p.loader.nanoseconds(),
 		}
 		if cost := p.cost.Value; p.cost.OK {
 			rank.Hits = &cost.Hits
-			rank.Cost, rank.CostShare = pointer(cost.Nanoseconds), share(cost.Nanoseconds, p.traced.Value)
+			rank.Cost, rank.CostShare = cost.Nanoseconds.Pointer(), share(cost.Nanoseconds, p.traced.Value)
 		}
 		r.Ranks = append(r.Ranks, rank)
 	}
@@ -223,9 +224,9 @@ func (r *report) addRanks(processes []*process) (rankTime int64) {
 func (r *report) addWork(s *Summary) {
 	r.Collectives, r.Kernels, r.Copies = []collectiveReport{}, []kernelReport{}, []copyReport{}
 	for key, t := range s.collectives.all {
-		row := collectiveReport{Name: text.Valid(key.name), Comm: hash(key.hash), Ranks: pointer(key.ranks), workTotals: t.work}
+		row := collectiveReport{Name: text.Valid(key.name), Comm: event.HashText(key.hash), Ranks: key.ranks.Pointer(), workTotals: t.work}
 		if key.hash.OK {
-			row.CommName, row.Ranks = text.Valid(t.commName), pointer(t.ranks)
+			row.CommName, row.Ranks = text.Valid(t.commName), t.ranks.Pointer()
 		}
 		row.AlgBandwidth, row.BusBandwidth = t.algorithm.rate(), t.bus.rate()
 		usual := t.usualAlgorithm()
@@ -258,7 +259,7 @@ func (r *report) addWaits(s *Summary, rankTime int64) {
 	r.Waits = []waitReport{}
 	for name, t := range s.waits.all {
 		duration := event.Optional[int64]{Value: t.nanoseconds, OK: t.timed > 0}
-		r.Waits = append(r.Waits, waitReport{text.Valid(name), t.calls, t.bytes, pointer(duration), share(duration, rankTime)})
+		r.Waits = append(r.Waits, waitReport{text.Valid(name), t.calls, t.bytes, duration.Pointer(), share(duration, rankTime)})
 	}
 	slices.SortStableFunc(r.Waits, func(a, b waitReport) int { return descending(orZero(a.Duration), orZero(b.Duration)) })
 }
@@ -267,8 +268,8 @@ func (r *report) addUnfinished(s *Summary) {
 	s.keepLongestUnfinished()
 	r.Unfinished = []unfinishedReport{}
 	for _, call := range s.unfinished {
-		row := unfinishedReport{identity: call.process.identity(), Name: text.Valid(call.name), Duration: pointer(call.duration), Comm: hash(call.comm)}
-		row.Stack = validFrames(call.stack)
+		row := unfinishedReport{Identity: call.process.identity(), Name: text.Valid(call.name), Duration: call.duration.Pointer(), Comm: event.HashText(call.comm)}
+		row.Stack = text.ValidFrames(call.stack)
 		r.Unfinished = append(r.Unfinished, row)
 	}
 }
@@ -315,7 +316,7 @@ func reportCause(c cause, t *causeTotals, processes []*process) (row causeReport
 		}
 		row.Count += count
 		if p.calls > 0 {
-			row.add(p.identity())
+			row.Add(p.identity())
 		} else {
 			row.IdleProcesses++
 			idle += count
@@ -324,25 +325,11 @@ func reportCause(c cause, t *causeTotals, processes []*process) (row causeReport
 	return row, idle
 }
 
-func hash(h event.Optional[uint64]) string {
-	if !h.OK {
-		return ""
-	}
-	return string(event.KeyComm.AppendHex(nil, h.Value))
-}
-
 func share(part event.Optional[int64], whole int64) *float64 {
 	if !part.OK || whole <= 0 {
 		return nil
 	}
 	return new(float64(part.Value) / float64(whole))
-}
-
-func pointer[T any](v event.Optional[T]) *T {
-	if !v.OK {
-		return nil
-	}
-	return &v.Value
 }
 
 func orZero(v *int64) int64 {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/stall"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -20,7 +21,7 @@ const (
 const maxOtherGPUs = 3
 
 type stallReport struct {
-	identity
+	finding.Identity
 	GPU     string   `json:"gpu,omitempty"`
 	Stalled int64    `json:"stall_ns"`
 	AtLeast bool     `json:"at_least,omitzero"`
@@ -44,7 +45,7 @@ func (r *report) addStalls(s *Summary) {
 		}
 		g.causes.Sort()
 		r.Stalls = append(r.Stalls, stallReport{
-			identity: g.process.identity(), GPU: text.Valid(g.gpu), Stalled: g.stalled.Total(), AtLeast: !g.stalled.Exact(),
+			Identity: g.process.identity(), GPU: text.Valid(g.gpu), Stalled: g.stalled.Total(), AtLeast: !g.stalled.Exact(),
 			Share: share(event.Some(g.stalled.Total()), cmp.Or(g.process.traced.Value, r.Duration)),
 			Cause: text.Valid(g.causes[0].String()), ToGPU: g.toGPU, ToHost: g.toHost, causes: g.causes,
 			Unfinished: g.open.Nanoseconds, UnfinishedCause: text.Valid(g.open.Cause.String()), open: g.open,
@@ -76,11 +77,11 @@ func (s stallReport) String() string {
 	if s.open.Matters(s.Stalled) {
 		message += "; the GPU was " + text.Valid(s.open.String()) + " (the driver may have dropped it)"
 	}
-	return join("; it migrated ", message, join(" and ", toGPU, toHost))
+	return text.Join("; it migrated ", message, text.Join(" and ", toGPU, toHost))
 }
 
 func (s stallReport) whom() string {
-	return join(" on ", s.identity.String(), cmp.Or(gpuNames(s.GPU), "a GPU"))
+	return text.Join(" on ", s.Identity.String(), cmp.Or(gpuNames(s.GPU), "a GPU"))
 }
 
 // alsoStalled describes the first few briefly, and counts the rest.
@@ -96,7 +97,7 @@ func alsoStalled(others []stallReport) string {
 	if rest := len(others) - len(parts); rest > 0 {
 		parts = append(parts, "and "+text.Plural(uint64(rest), "more GPU")+" for over "+text.Percent(largeStallShare))
 	}
-	return join(", ", parts...)
+	return text.Join(", ", parts...)
 }
 
 func (s stallReport) cure() string {
@@ -117,30 +118,30 @@ func (s stallReport) cure() string {
 }
 
 // stallFindings returns at most one, which describes the worst GPU and names all that stalled long.
-func (r *report) stallFindings() []finding {
+func (r *report) stallFindings() []finding.Finding {
 	large := slices.DeleteFunc(slices.Clone(r.Stalls), func(s stallReport) bool { return !s.large() })
 	if len(large) == 0 {
 		return nil
 	}
-	f := finding{Kind: "stall", Message: join("; it also stalled ", large[0].String(), alsoStalled(large[1:])), Cure: large[0].cure()}
+	f := finding.Finding{Kind: "stall", Message: text.Join("; it also stalled ", large[0].String(), alsoStalled(large[1:])), Cure: large[0].cure()}
 	for _, s := range large {
-		f.add(s.identity)
+		f.Add(s.Identity)
 		if s.GPU != "" {
 			f.GPUs = append(f.GPUs, s.GPU)
 		}
 	}
 	slices.Sort(f.GPUs)
 	f.GPUs = slices.Compact(f.GPUs)
-	return []finding{f}
+	return []finding.Finding{f}
 }
 
 func (v *view) stallRemarks() []string {
 	if len(v.Stalls) == 0 {
 		return nil
 	}
-	remark := capitalized(sentence(v.Stalls[0].String()))
+	remark := text.Capitalized(text.Sentence(v.Stalls[0].String()))
 	if large := v.stallFindings(); large != nil {
-		remark = withCure(capitalized(large[0].Message), large[0].Cure)
+		remark = text.WithCure(text.Capitalized(large[0].Message), large[0].Cure)
 	}
 	if v.UnlistedStalls > 0 {
 		remark += " The table of GPUs is full, and lacks " + text.Plural(v.UnlistedStalls, "stall") + "."

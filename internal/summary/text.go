@@ -7,15 +7,15 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
 const (
-	maxLines           = 40
-	fewRows            = 3
-	minWidth, maxWidth = 40, 100
-	commNameWidth      = 14
-	stalledNameWidth   = 56
+	maxLines         = 40
+	fewRows          = 3
+	commNameWidth    = 14
+	stalledNameWidth = 56
 	// remarkWidth keeps an endless name or list from filling the screen.
 	remarkWidth = 300
 )
@@ -29,34 +29,33 @@ var layouts = []limits{{10, 12}, {8, 12}, {6, 12}, {5, 12}, {4, 12}, {3, 12}, {3
 // WriteText writes what fits on one screen. It uses 40 to 100 columns and aims at 40 lines or fewer.
 // A size of 0 means the most.
 func (s *Summary) WriteText(w io.Writer, width, height int) error {
-	width, height = cmp.Or(width, maxWidth), min(cmp.Or(height, maxLines), maxLines)
+	height = min(cmp.Or(height, maxLines), maxLines)
 	r := s.report()
 	var v *view
 	for _, l := range layouts {
-		v = &view{report: r, limits: l, page: page{width: min(max(width, minWidth), maxWidth)}}
+		v = &view{report: r, limits: l, Page: page.New(width)}
 		v.render()
 		// A short terminal costs rows, but no remarks.
-		if len(v.lines) <= height || l.rows <= fewRows && len(v.lines) <= maxLines {
+		if len(v.Page.Lines) <= height || l.rows <= fewRows && len(v.Page.Lines) <= maxLines {
 			break
 		}
 	}
-	_, err := io.WriteString(w, strings.Join(v.lines, "\n")+"\n")
-	return err
+	return v.Print(w)
 }
 
 // A view is a report on a page.
 type view struct {
 	*report
 	limits
-	page
+	page.Page
 	// cut is set once something was left out.
 	cut bool
 }
 
 func (v *view) render() {
 	v.headline()
-	v.separate()
-	v.labelled("Unfinished", v.starvedRemarks()...)
+	v.Separate()
+	v.Labelled("Unfinished", v.starvedRemarks()...)
 	v.hostRemarks(true)
 	v.collectiveTable()
 	v.kernelTable()
@@ -66,24 +65,24 @@ func (v *view) render() {
 	v.driverTable()
 	v.activityTable()
 	v.sampleTable()
-	v.separate()
-	v.labelled("Driver", v.driverRemarks()...)
-	v.labelled("Stalls", v.stallRemarks()...)
+	v.Separate()
+	v.Labelled("Driver", v.driverRemarks()...)
+	v.Labelled("Stalls", v.stallRemarks()...)
 	v.hostRemarks(false)
-	v.labelled("Copies", v.copyRemark())
-	v.labelled("Memsets", sentence(v.Memsets.inWords()))
-	v.labelled("Graphs", v.graphRemark())
+	v.Labelled("Copies", v.copyRemark())
+	v.Labelled("Memsets", text.Sentence(v.Memsets.inWords()))
+	v.Labelled("Graphs", v.graphRemark())
 	if v.Failed > 0 {
-		v.labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
+		v.Labelled("Failed", text.Plural(v.Failed, "call")+" returned an error.")
 	}
-	v.labelled("Delay", v.delayRemark())
-	v.labelled("Timing", v.timingRemark(), v.agentRemark())
-	v.labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
-	v.labelled("Lost", v.lossRemarks()...)
-	v.labelled("Cost", v.costRemark())
-	v.labelled("Not seen", v.noteRemarks()...)
+	v.Labelled("Delay", v.delayRemark())
+	v.Labelled("Timing", v.timingRemark(), v.agentRemark())
+	v.Labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
+	v.Labelled("Lost", v.lossRemarks()...)
+	v.Labelled("Cost", v.costRemark())
+	v.Labelled("Not seen", v.noteRemarks()...)
 	if v.cut {
-		v.labelled("More", "gtrace report --json on the capture lists everything.")
+		v.Labelled("More", "gtrace report --json on the capture lists everything.")
 	}
 }
 
@@ -100,21 +99,21 @@ func (v *view) headline() {
 	}
 	switch {
 	case len(v.Ranks) > 0 || v.UnlistedCalls > 0:
-		v.paragraph(join(" ", "Traced", text.Plural(uint64(len(v.Ranks)), "rank"), hosts, duration) + ": " + text.Plural(v.Events, "event") + ".")
+		v.Paragraph(text.Join(" ", "Traced", text.Plural(uint64(len(v.Ranks)), "rank"), hosts, duration) + ": " + text.Plural(v.Events, "event") + ".")
 		if v.UnlistedCalls > 0 {
-			v.paragraph("The table of ranks is full: the totals include " + text.Plural(v.UnlistedCalls, "call") + " of further ranks.")
+			v.Paragraph("The table of ranks is full: the totals include " + text.Plural(v.UnlistedCalls, "call") + " of further ranks.")
 		}
 		return
 	case len(v.Driver)+len(v.Activities)+len(v.Samples) > 0:
-		v.paragraph(join(" ", "Traced no GPU calls, but", text.Plural(v.otherEvents(), "other event"), hosts, duration) + ".")
+		v.Paragraph(text.Join(" ", "Traced no GPU calls, but", text.Plural(v.otherEvents(), "other event"), hosts, duration) + ".")
 		return
 	case v.IdleProcesses > 0:
-		v.paragraph(join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
+		v.Paragraph(text.Join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
 	default:
-		v.paragraph("The trace holds no GPU calls.")
+		v.Paragraph("The trace holds no GPU calls.")
 	}
 	if len(v.starvedGroups()) == 0 {
-		v.paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
+		v.Paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
 	}
 }
 
@@ -158,19 +157,19 @@ func (v *view) collectiveTable() {
 			comm = c.Comm[:8] + " " + text.Truncate(text.Terminal(c.CommName), commNameWidth)
 		}
 		rows = append(rows, []string{
-			c.Name, comm, ranks, text.Count(c.Calls), c.size(), join("/", c.Algo, c.Proto), c.Device.mean(),
+			c.Name, comm, ranks, text.Count(c.Calls), c.size(), text.Join("/", c.Algo, c.Proto), c.Device.mean(),
 			bandwidth(c.AlgBandwidth), bandwidth(c.BusBandwidth), c.Observed.estimatedMean(),
 		})
 	}
-	columns := []column{
-		{title, left}, {"communicator", left}, {"ranks", right}, {"calls", right}, {"bytes", right},
-		{"algo/proto", left}, {"avg GPU time", right}, {"algbw GB/s", right}, {"busbw GB/s", right}, {"avg observed", right},
+	columns := []page.Column{
+		page.Left(title), page.Left("communicator"), page.Right("ranks"), page.Right("calls"), page.Right("bytes"),
+		page.Left("algo/proto"), page.Right("avg GPU time"), page.Right("algbw GB/s"), page.Right("busbw GB/s"), page.Right("avg observed"),
 	}
 	// A narrow page would lose the bandwidths, which say more than these.
 	const ranksColumn, bytesColumn, algoColumn = 2, 4, 5
 	if slices.ContainsFunc(collectives, func(c collectiveReport) bool { return c.AlgBandwidth != nil }) {
 		for _, dropped := range []int{algoColumn, bytesColumn, ranksColumn} {
-			if v.fits(columns, rows) {
+			if v.Fits(columns, rows) {
 				break
 			}
 			for _, row := range rows {
@@ -178,9 +177,11 @@ func (v *view) collectiveTable() {
 			}
 		}
 	}
-	v.table(columns, rows)
-	if slices.ContainsFunc(collectives, func(c collectiveReport) bool { return c.Device.Spans > 0 && c.Device.Spans < c.Calls*9/10 && v.Bound > 0 }) {
-		v.footnote("Where some calls lack GPU times, the times and bandwidths are those of the rest.")
+	v.Table(columns, rows)
+	if slices.ContainsFunc(collectives, func(c collectiveReport) bool {
+		return c.Device.Spans > 0 && c.Device.Spans < c.Calls*9/10 && v.Bound > 0
+	}) {
+		v.Footnote("Where some calls lack GPU times, the times and bandwidths are those of the rest.")
 	}
 }
 
@@ -209,7 +210,7 @@ func (v *view) kernelTable() {
 	for _, k := range kernels {
 		rows = append(rows, []string{kernelName(k.Name), text.Count(k.Calls), k.Device.total(""), k.Observed.estimatedTotal(), k.timeInStalls()})
 	}
-	v.table([]column{{title, left}, {"launches", right}, {"GPU time", right}, {"observed", right}, {"in stalls", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Right("launches"), page.Right("GPU time"), page.Right("observed"), page.Right("in stalls")}, rows)
 }
 
 func kernelName(name string) string { return cmp.Or(text.ShortKernel(name), "(unnamed)") }
@@ -228,16 +229,16 @@ func (v *view) waitTable() {
 		}
 		rows = append(rows, []string{w.Name, text.Count(w.Calls), unlessZero(w.Bytes, text.Size), duration, percent(w.Share)})
 	}
-	v.table([]column{{title, left}, {"calls", right}, {"bytes", right}, {"host time", right}, {"of traced time", right}}, rows)
+	v.Table([]page.Column{page.Left(title), page.Right("calls"), page.Right("bytes"), page.Right("host time"), page.Right("of traced time")}, rows)
 
 	ranks := slices.DeleteFunc(slices.Clone(v.Ranks), func(r rankReport) bool { return r.WaitShare == nil })
 	if len(ranks) > 1 {
 		byShare := func(a, b rankReport) int { return cmp.Compare(*a.WaitShare, *b.WaitShare) }
 		least, most := slices.MinFunc(ranks, byShare), slices.MaxFunc(ranks, byShare)
 		if low, high := text.Percent(*least.WaitShare), text.Percent(*most.WaitShare); low != high {
-			v.footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + "). A slow rank waits least.")
+			v.Footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + "). A slow rank waits least.")
 		} else {
-			v.footnote("The ranks waited alike (" + low + ").")
+			v.Footnote("The ranks waited alike (" + low + ").")
 		}
 	}
 }

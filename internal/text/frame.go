@@ -119,3 +119,11 @@ func lastTwo(path string) string {
 	}
 	return path
 }
+
+// ValidFrames returns a copy of a stack with each frame made Valid.
+func ValidFrames(stack []string) (frames []string) {
+	for _, frame := range stack {
+		frames = append(frames, Valid(frame))
+	}
+	return frames
+}

@@ -1,23 +1,25 @@
-package summary
+package finding
 
 import (
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
 // maxRuns is the most runs of numbers that a line lists.
 const maxRuns = 4
 
-// who names some ranks: by world rank where they have one, and otherwise by pid.
-type who struct {
+// Who names some ranks: by world rank where they have one, and otherwise by pid.
+type Who struct {
 	Ranks []int `json:"ranks,omitempty"`
 	PIDs  []int `json:"pids,omitempty"`
 }
 
-func (w *who) add(p identity) {
+// Add adds a process, unless it is there already.
+func (w *Who) Add(p Identity) {
 	switch {
 	case p.WorldRank != nil:
 		w.Ranks = inserted(w.Ranks, *p.WorldRank)
@@ -34,9 +36,12 @@ func inserted(set []int, n int) []int {
 	return slices.Insert(set, i, n)
 }
 
+// Len returns how many are named.
+func (w Who) Len() int { return len(w.Ranks) + len(w.PIDs) }
+
 // String returns "rank 3" or "ranks 0-3, 8 and pid 4812", or "" for no one.
-func (w who) String() string {
-	return join(" and ", runs("rank", w.Ranks), runs("pid", w.PIDs))
+func (w Who) String() string {
+	return text.Join(" and ", runs("rank", w.Ranks), runs("pid", w.PIDs))
 }
 
 func runs(noun string, set []int) string {
@@ -65,27 +70,23 @@ func runs(noun string, set []int) string {
 	return s
 }
 
-// An identity is one process. It is empty for one that found the table full.
-type identity struct {
+// An Identity is one process, or is empty.
+type Identity struct {
 	WorldRank *int   `json:"world_rank,omitempty"`
 	Host      string `json:"host,omitempty"`
 	PID       int    `json:"pid,omitempty"`
 }
 
-func (p *process) identity() identity {
-	if p.info == nil {
-		return identity{}
+// Identify takes nil for no process.
+func Identify(p *event.Process) Identity {
+	if p == nil {
+		return Identity{}
 	}
-	return identity{WorldRank: pointer(p.info.WorldRank), Host: text.Valid(p.info.ID.Host), PID: p.info.ID.PID}
+	return Identity{WorldRank: p.WorldRank.Pointer(), Host: text.Valid(p.ID.Host), PID: p.ID.PID}
 }
 
-func (p identity) String() string {
-	var w who
-	w.add(p)
+func (p Identity) String() string {
+	var w Who
+	w.Add(p)
 	return w.String()
-}
-
-// join joins the parts that are not empty.
-func join(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(slices.Clone(parts), func(s string) bool { return s == "" }), separator)
 }

@@ -1,0 +1,69 @@
+package analyze
+
+import (
+	"cmp"
+
+	"github.com/gtrace/gtrace/internal/event"
+)
+
+const maxKernelNames = 512
+
+// kernelTimes sums a rank's work other than collectives.
+type kernelTimes struct {
+	onDevice, unsure uint64
+	byName           map[string]*kernelTotal
+}
+
+type kernelTotal struct {
+	calls, nanoseconds int64
+	stack              []string
+}
+
+func (k *kernelTimes) add(e *event.Event) {
+	if e.Span.Timing != event.Device {
+		k.unsure++
+		return
+	}
+	k.onDevice++
+	t := k.byName[e.Name]
+	if t == nil {
+		if len(k.byName) == maxKernelNames {
+			return
+		}
+		if k.byName == nil {
+			k.byName = map[string]*kernelTotal{}
+		}
+		t = &kernelTotal{stack: e.Stack}
+		k.byName[e.Name] = t
+	}
+	t.calls++
+	t.nanoseconds += e.Span.Duration
+}
+
+// timed allows for the work that was in flight as the trace began.
+func (k *kernelTimes) timed() bool { return k.onDevice > 9*k.unsure }
+
+// A slowKernel takes longer on one rank than on the middle one of its peers.
+type slowKernel struct {
+	name                string
+	mean, usual, excess int64
+	stack               []string
+}
+
+// slowestKernel returns the kernel that has cost a rank most, and what all of them have.
+func (m *member) slowestKernel() (slowest slowKernel, excess int64) {
+	for name, own := range m.rank.kernels.byName {
+		var means []int64
+		for _, peer := range m.comm.members {
+			if t := peer.rank.kernels.byName[name]; peer != m && t != nil {
+				means = append(means, t.nanoseconds/t.calls)
+			}
+		}
+		k := slowKernel{name: name, mean: own.nanoseconds / own.calls, usual: median(means), stack: own.stack}
+		k.excess = own.nanoseconds - k.usual*own.calls
+		if excess += k.excess; cmp.Or(cmp.Compare(k.excess, slowest.excess), cmp.Compare(k.name, slowest.name)) > 0 {
+			slowest = k
+		}
+	}
+	return slowest, excess
+}

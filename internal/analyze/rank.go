@@ -1,0 +1,151 @@
+package analyze
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/stall"
+)
+
+const maxLaunchers = 64
+
+// A rank is one process.
+type rank struct {
+	process *event.Process
+	works   bool
+	gpu     string
+	// severalGPUs would make its spans those of no one GPU.
+	severalGPUs bool
+	// launchers are the threads whose waits hold up later work.
+	launchers []int
+	members   map[*comm]*member
+	kernels   kernelTimes
+
+	// spans have not been swept. The latest of some may yet be extended, and are counted from 1.
+	spans                               []span
+	latestUnsure, latestCall, latestRun int
+	latestLaunch                        uint64
+	timeline
+}
+
+func (a *Analysis) take(r *rank, e *event.Event) {
+	switch e.Kind {
+	case event.KindKernel, event.KindCopy, event.KindMemset, event.KindGraph, event.KindCollective:
+		if !e.Status.OK {
+			a.takeWork(r, e)
+		}
+		if e.Kind == event.KindCopy {
+			r.takeWait(e)
+		}
+	case event.KindWait, event.KindAlloc, event.KindFree: // the driver may wait for the GPU in any of these
+		r.takeWait(e)
+	case event.KindGC:
+		r.takeHostTime(e, collecting)
+	case event.KindRange:
+		if e.Name == event.DataLoader {
+			r.takeHostTime(e, loading)
+		}
+		a.steps.add(r, e)
+	case event.KindKFD:
+		if stall.Is(e) {
+			start, end := stall.Extent(e)
+			r.spans = append(r.spans, span{start: start, end: end, activity: migrating})
+		}
+	case event.KindLost:
+		r.spans = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: unseen})
+	}
+}
+
+func (r *rank) takeHostTime(e *event.Event, doing activity) {
+	if e.HostDuration.Value > 0 {
+		r.spans = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: doing, stack: e.Stack})
+	}
+}
+
+// A watchdog's wait holds up nothing. Work is reported after its wait, so at first any thread counts.
+func (r *rank) takeWait(e *event.Event) {
+	if len(r.launchers) == 0 || len(r.launchers) == maxLaunchers || slices.Contains(r.launchers, e.TID) {
+		r.takeHostTime(e, waiting)
+	}
+}
+
+func (a *Analysis) takeWork(r *rank, e *event.Event) {
+	if !r.works {
+		r.works = true
+		a.working++
+	}
+	if e.TID != 0 && len(r.launchers) < maxLaunchers && !slices.Contains(r.launchers, e.TID) {
+		r.launchers = append(r.launchers, e.TID)
+	}
+	if e.GPU != "" && e.GPU != r.gpu {
+		r.gpu, r.severalGPUs = e.GPU, r.gpu != ""
+	}
+	a.steps.add(r, e)
+	timed := e.Span.Timing == event.Device
+	switch {
+	case e.Kind == event.KindCollective:
+		a.takeCollective(r, e)
+	case e.Kind == event.KindKernel && isCollectiveKernel(e.Name):
+		if timed {
+			r.spans = append(r.spans, deviceSpan(e, communicating))
+		}
+	case timed:
+		r.kernels.add(e)
+		r.spans = append(r.spans, deviceSpan(e, computing))
+	case e.Span.Timing != event.Untimed:
+		r.kernels.add(e)
+		r.takeUnsure(e)
+	}
+}
+
+func isCollectiveKernel(name string) bool {
+	const front = 16 // room for "void " or "lib"
+	name = name[:min(len(name), front)]
+	return strings.Contains(name, "nccl") || strings.Contains(name, "rccl") || strings.Contains(name, "msccl")
+}
+
+func deviceSpan(e *event.Event, doing activity) span {
+	return span{start: e.Span.Start, end: e.Span.End(), called: e.Time, activity: doing, stack: e.Stack}
+}
+
+// takeUnsure makes one span of all the work that one wait has bounded.
+func (r *rank) takeUnsure(e *event.Event) {
+	if r.latestUnsure > 0 {
+		if s := &r.spans[r.latestUnsure-1]; s.start <= e.Time && e.Time <= s.end {
+			s.end = max(s.end, e.Span.End())
+			return
+		}
+	}
+	r.spans = append(r.spans, span{start: e.Time, end: e.Span.End(), called: e.Time, activity: unsure, stack: e.Stack})
+	r.latestUnsure = len(r.spans)
+}
+
+func (a *Analysis) takeCollective(r *rank, e *event.Event) {
+	a.bandwidth.add(e)
+	call := span{start: e.Time, end: max(e.Time, e.Span.End()), called: e.Time, activity: calling, timing: e.Span.Timing, stack: e.Stack}
+	if operation, compared := operationOf(e.Name); compared {
+		if call.member = a.memberOf(r, e); call.member != nil {
+			call.match, call.operation, call.bytes = e.Collective.Match, operation, e.Bytes.Value
+		}
+	}
+	run := call
+	run.start, run.activity = e.Span.Start, communicating
+
+	// A group's collectives run in any order within their kernel, so they arrive as one.
+	if r.latestCall > 0 && e.Launch != 0 && e.Launch == r.latestLaunch {
+		if first := &r.spans[r.latestCall-1]; first.member == call.member && first.timing == call.timing {
+			first.join(call)
+			if call.timing == event.Device {
+				r.spans[r.latestRun-1].join(run)
+			}
+			return
+		}
+	}
+	r.spans = append(r.spans, call)
+	r.latestCall, r.latestLaunch = len(r.spans), e.Launch
+	if call.timing == event.Device {
+		r.spans = append(r.spans, run)
+		r.latestRun = len(r.spans)
+	}
+}

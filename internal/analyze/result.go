@@ -1,0 +1,174 @@
+package analyze
+
+import (
+	"cmp"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/gtrace/gtrace/internal/finding"
+	"github.com/gtrace/gtrace/internal/gputime"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+const (
+	maxLatecomers        = 256
+	maxLatecomersPerComm = 3
+	maxMissingRanks      = 1 << 20
+)
+
+// A Result has strings that are text.Valid. Its JSON fields may be added to, never renamed.
+type Result struct {
+	// Findings has the worst first.
+	Findings []finding.Finding `json:"-"`
+
+	Latecomers   []Latecomer   `json:"latecomers,omitempty"`
+	Step         *Step         `json:"step,omitempty"`
+	GPUTime      *GPUTime      `json:"gpu_time,omitempty"`
+	GPUTimes     []RankGPUTime `json:"gpu_time_by_rank,omitempty"`
+	IdleLines    []IdleLine    `json:"idle_lines,omitempty"`
+	Bandwidths   []Bandwidth   `json:"bandwidth_by_size,omitempty"`
+	MissingRanks []int         `json:"missing_ranks,omitempty"`
+	CannotTell   []Unknown     `json:"cannot_tell,omitempty"`
+}
+
+// A Latecomer is a rank that came last to some of a communicator's collectives.
+type Latecomer struct {
+	finding.Identity
+	Comm     string `json:"comm,omitempty"`
+	CommName string `json:"comm_name,omitempty"`
+	Compared uint64 `json:"collectives"`
+	Last     uint64 `json:"last"`
+	// LastBy sums how far behind the middle rank it then was.
+	LastBy int64 `json:"last_by_ns"`
+	// Own is the lateness of its own making, and HeldUp the part of that for which GPUs are known to have waited.
+	Own    int64  `json:"own_ns"`
+	HeldUp int64  `json:"held_up_ns"`
+	Timing string `json:"timing"`
+}
+
+// An Unknown is a question that the trace cannot answer.
+type Unknown struct {
+	// About is a stable code.
+	About   string `json:"about"`
+	Message string `json:"message"`
+	Cure    string `json:"cure,omitempty"`
+}
+
+// Finish ends the analysis, which must be given no more events.
+func (a *Analysis) Finish() *Result {
+	a.sweepAll(math.MaxInt64)
+	a.meetings.giveUp(math.MaxInt64)
+	ranks := slices.DeleteFunc(a.sortedRanks(), func(r *rank) bool { return !r.works })
+	comms := slices.SortedFunc(maps.Values(a.comms), func(c, d *comm) int {
+		return cmp.Or(cmp.Compare(c.hash.Value, d.hash.Value), cmp.Compare(c.size.Value, d.size.Value))
+	})
+	stragglers := suspects(comms)
+	result := &Result{
+		Findings:   slices.Concat(stragglerFindings(stragglers), a.links.findings(), idleFindings(ranks, stragglers)),
+		Latecomers: latecomers(comms), Step: a.steps.step(), Bandwidths: a.bandwidth.rows(), MissingRanks: missingRanks(ranks, comms),
+	}
+	result.addGPUTime(ranks)
+	result.addUnproved(comms, stragglers)
+	a.addUnknowns(result, ranks, comms)
+	return result
+}
+
+func latecomers(comms []*comm) (rows []Latecomer) {
+	worseFirst := func(a, b Latecomer) int {
+		return cmp.Or(cmp.Compare(b.HeldUp, a.HeldUp), cmp.Compare(b.Own, a.Own), cmp.Compare(b.LastBy, a.LastBy))
+	}
+	for _, c := range comms {
+		var own []Latecomer
+		for _, m := range c.members {
+			if m.last > 0 {
+				own = append(own, Latecomer{m.rank.identity(), c.id(), text.Valid(c.name), m.compared, m.last, m.lastBy, m.caused, m.blamed, m.timing()})
+			}
+		}
+		slices.SortStableFunc(own, worseFirst)
+		rows = append(rows, own[:min(len(own), maxLatecomersPerComm)]...)
+	}
+	slices.SortStableFunc(rows, worseFirst)
+	return rows[:min(len(rows), maxLatecomers)]
+}
+
+// missingRanks knows of a rank from the size of a communicator, or from a higher one that is there.
+func missingRanks(ranks []*rank, comms []*comm) (missing []int) {
+	size, seen := 0, map[int]bool{}
+	for _, c := range comms {
+		size = max(size, c.size.Value)
+	}
+	for _, r := range ranks {
+		if world := r.process.WorldRank; world.OK && len(r.members) > 0 {
+			size, seen[world.Value] = max(size, world.Value+1), true
+		}
+	}
+	for rank := 0; rank < min(size, maxMissingRanks) && len(seen) > 0; rank++ {
+		if !seen[rank] {
+			missing = append(missing, rank)
+		}
+	}
+	return missing
+}
+
+// addUnproved tells of the worst rank whose calls are late, where its queue may have hidden that.
+func (result *Result) addUnproved(comms []*comm, stragglers []*suspect) {
+	var worst *member
+	for _, c := range comms {
+		usual := c.usual(func(m *member) int64 { return m.caused })
+		for _, m := range c.members {
+			if m.standsOut(m.caused, usual) && (worst == nil || m.caused > worst.caused) {
+				worst = m
+			}
+		}
+	}
+	if worst == nil || len(stragglers) > 0 {
+		return
+	}
+	s, message := &suspect{member: worst}, worst.rank.identity().String()+" called "+text.Duration(worst.caused)+" late in all on "+worst.comm.String()
+	if s.explain(); s.cause != causeUnknown {
+		message += " (" + s.why + ")"
+	}
+	result.cannotTell("late_calls", "whether the GPUs waited when "+message+", since earlier work may still have been running", gputime.Cure)
+}
+
+func (result *Result) cannotTell(about, message, cure string) {
+	result.CannotTell = append(result.CannotTell, Unknown{about, "cannot tell " + message, cure})
+}
+
+func (a *Analysis) addUnknowns(result *Result, ranks []*rank, comms []*comm) {
+	var untimed, crowded finding.Who
+	for _, r := range ranks {
+		if !r.kernels.timed() {
+			untimed.Add(r.identity())
+		} else if r.severalGPUs {
+			crowded.Add(r.identity())
+		}
+	}
+	if untimed.Len() > 0 {
+		whose := ""
+		if untimed.Len() < len(ranks) {
+			whose = " of " + untimed.String()
+		}
+		result.cannotTell("kernels", "a slow kernel, idle time or overlap without the GPU times"+cmp.Or(whose, " of kernels"), gputime.Cure)
+	}
+	if crowded.Len() > 0 {
+		result.cannotTell("several_gpus", "idle time or overlap for "+crowded.String()+", with several GPUs in one process", "")
+	}
+	switch several := slices.ContainsFunc(comms, func(c *comm) bool { return c.size.Value > 1 }); {
+	case several && len(a.bandwidth) == 0:
+		result.cannotTell("links", "a slow link or any bandwidth without the GPU times of collectives", gputime.Cure)
+	case several && len(a.links) == 0 && len(result.MissingRanks) > 0:
+		result.cannotTell("links", "a slow link from a late rank without all ranks of a communicator", "capture every machine")
+	}
+	if len(result.MissingRanks) > 0 {
+		result.cannotTell("missing_ranks", "anything of "+finding.Who{Ranks: result.MissingRanks}.String()+", for which there are no collectives here",
+			"capture every machine, and give report all the captures")
+	}
+	if a.unmatched > 0 {
+		result.cannotTell("unmatched", "who came last to "+text.Plural(a.unmatched, "call")+" that cannot be matched across ranks, as in a graph's replay", "")
+	}
+	if a.overdue > 0 {
+		result.cannotTell("overdue", "who came last to "+text.Plural(a.overdue, "call")+" whose end was seen too long after it", "report on fewer ranks at a time, with --ranks")
+	}
+}

@@ -1,0 +1,141 @@
+package analyze
+
+import (
+	"cmp"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
+	"github.com/gtrace/gtrace/internal/text"
+)
+
+const (
+	maxLandmarks = 1 << 11
+	// A landmark is judged by its latest periods, and needs a few.
+	keptPeriods, leastPeriods = 64, 3
+)
+
+var stepName = regexp.MustCompile(`(?i)^(profiler|train(ing)?[_ ]?)?(step|iter(ation)?)$`)
+
+// steps finds the job's period on one rank, since all go in step. A call that is made once in each
+// step recurs evenly, and one that is made in each layer comes in bursts.
+type steps struct {
+	rank        *rank
+	landmarks   map[landmarkKey]*landmark
+	first, last int64
+}
+
+type landmarkKey struct {
+	kind        event.Kind
+	name, frame string
+	bytes       uint64
+	grid        [3]uint32
+}
+
+type landmark struct {
+	landmarkKey
+	stack                []string
+	first, last, longest int64
+	count                int
+	periods              [keptPeriods]int64
+	onDevice             bool
+}
+
+func (s *steps) add(r *rank, e *event.Event) {
+	if s.rank == nil && r.works {
+		s.rank, s.landmarks, s.first = r, map[landmarkKey]*landmark{}, e.Time
+	}
+	if s.rank != r {
+		return
+	}
+	key := landmarkKey{kind: e.Kind, name: e.Name, bytes: e.Bytes.Value, grid: e.Grid}
+	if e.Kind == event.KindRange {
+		key.name = strings.TrimRight(e.Name, "0123456789#_-: ")
+	}
+	if len(e.Stack) > 0 {
+		key.frame = e.Stack[0]
+	}
+	l := s.landmarks[key]
+	if l == nil && len(s.landmarks) < maxLandmarks {
+		l = &landmark{landmarkKey: key, stack: e.Stack, onDevice: e.Span.Timing == event.Device}
+		s.landmarks[key] = l
+	}
+	s.last = max(s.last, e.Time)
+	switch {
+	case l == nil:
+	case !l.onDevice:
+		l.add(e.Time)
+	case e.Span.Timing == event.Device:
+		l.add(e.Span.Start)
+	}
+}
+
+func (l *landmark) add(time int64) {
+	if l.first == 0 {
+		l.first, l.last = time, time
+	} else if time > l.last {
+		l.periods[l.count%keptPeriods] = time - l.last
+		l.last, l.longest, l.count = time, max(l.longest, time-l.last), l.count+1
+	}
+}
+
+func (l *landmark) recent() []int64 { return slices.Clone(l.periods[:min(l.count, keptPeriods)]) }
+
+func (l *landmark) isEven() bool {
+	var sum int64
+	for _, period := range l.recent() {
+		sum += period
+	}
+	ratio := share(median(l.recent())*int64(len(l.recent())), sum)
+	return ratio > 0.6 && ratio < 1.4
+}
+
+// Step is the job's period.
+type Step struct {
+	Count   int   `json:"count"`
+	Mean    int64 `json:"mean_ns"`
+	Longest int64 `json:"longest_ns"`
+	// Basis is what recurs, and Inferred says that the job did not itself call that a step.
+	Basis    string `json:"basis"`
+	Inferred bool   `json:"inferred,omitzero"`
+	Timing   string `json:"timing"`
+}
+
+func (s *steps) step() *Step {
+	var even []*landmark
+	for _, l := range s.landmarks {
+		if l.count >= leastPeriods && 2*(l.last-l.first) >= s.last-s.first && (l.isNamedStep() || l.isEven()) {
+			even = append(even, l)
+		}
+	}
+	slices.SortFunc(even, func(a, b *landmark) int {
+		return cmp.Or(cmp.Compare(a.count, b.count), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
+	})
+	if i := slices.IndexFunc(even, (*landmark).isNamedStep); i >= 0 {
+		return even[i].step()
+	}
+	// A lone call that recurs more slowly is more likely a log line than the step.
+	for i, l := range even {
+		if i+1 < len(even) && even[i+1].count <= l.count+1 || len(even) == 1 {
+			return l.step()
+		}
+	}
+	return nil
+}
+
+func (l *landmark) isNamedStep() bool {
+	return l.kind == event.KindRange && stepName.MatchString(l.name)
+}
+
+func (l *landmark) step() *Step {
+	const nameWidth = 40
+	s := &Step{Count: l.count, Mean: (l.last - l.first) / int64(l.count), Longest: l.longest, Inferred: !l.isNamedStep(), Timing: finding.OnHost}
+	name := text.Truncate(text.Terminal(text.ShortKernel(l.name)), nameWidth)
+	s.Basis = text.Join(" at ", "the "+l.kind.String()+" "+name, place(text.UserFrame(l.stack)))
+	if l.onDevice {
+		s.Timing = event.Device.String()
+	}
+	return s
+}
