@@ -46,8 +46,12 @@ type Options struct {
 	// Inject loads the agent, with ptrace, into each process that uses an NVIDIA GPU and has none
 	// running. One thread of the process is stopped for a moment, and the agent stays loaded.
 	Inject bool
-	// Warn, if set, is told at once why the agent could not be loaded into a process. The capture has
-	// the same as a note. It may be called from any goroutine, until Record returns.
+	// MaxOverhead is the share of each process's time that its probes may take, such as 0.01, or 0 for no
+	// limit. Beyond it, the costliest groups of probes are taken out for a while. Those of collectives stay.
+	MaxOverhead float64
+	// Warn, if set, is told at once why the agent could not be loaded into a process, and that collectives
+	// alone cost more than MaxOverhead. The capture has the same as a note.
+	// It may be called from any goroutine, until Record returns.
 	Warn func(message string)
 }
 
@@ -70,6 +74,9 @@ type Session struct {
 func Attach(options Options) (*Session, error) {
 	if options.All == (len(options.PIDs) > 0) {
 		return nil, errors.New("give either PIDs or All")
+	}
+	if !(options.MaxOverhead >= 0) {
+		return nil, errors.New("give a MaxOverhead of 0 or more")
 	}
 	roots, err := findRoots(options.PIDs)
 	if err != nil {
@@ -173,6 +180,8 @@ type Status struct {
 	Processes, Failures int
 	// Records have been kept, and Lost did not fit in the ring.
 	Records, Lost uint64
+	// Shed names, in order, the groups of probes that MaxOverhead keeps out of some process now.
+	Shed []string
 }
 
 // Status may be called at any time before Close, from any goroutine.

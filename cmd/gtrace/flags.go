@@ -89,6 +89,36 @@ func (s *size) Set(flag string) error {
 func (s *size) String() string { return "" }
 func (s *size) Type() string   { return "SIZE" }
 
+// overhead is a flag that takes a percentage, and holds it as a fraction. 0 stands for no limit.
+type overhead float64
+
+func (o *overhead) Set(flag string) error {
+	if strings.EqualFold(flag, "none") {
+		*o = 0
+		return nil
+	}
+	percent, err := strconv.ParseFloat(strings.TrimSpace(strings.TrimSuffix(flag, "%")), 64)
+	if err != nil || !(percent >= 0.01 && percent <= 100) {
+		return errors.New("write a percentage from 0.01 to 100, such as 1%, or none for no limit")
+	}
+	*o = overhead(percent / 100)
+	return nil
+}
+
+func (o *overhead) String() string { return "" }
+func (o *overhead) Type() string   { return "PERCENT" }
+
+// addOverheadFlag takes the flag's default from its present value.
+func addOverheadFlag(command *cobra.Command, limit *overhead) {
+	byDefault := "none"
+	if *limit > 0 {
+		byDefault = fmt.Sprintf("%g%%", float64(*limit)*100)
+	}
+	command.Flags().Var(limit, "max-overhead",
+		"take the costliest probes out while they slow a process by more than this; collectives are kept (default "+byDefault+")")
+	noCompletions(command, "max-overhead")
+}
+
 type stacks struct{ none bool }
 
 func (s *stacks) Set(flag string) error {

@@ -19,6 +19,7 @@ type traceRequest struct {
 	buffer   size
 	stacks   stacks
 	inject   bool
+	overhead overhead
 	outputs  []output.Spec
 }
 
@@ -61,6 +62,7 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.Var(&request.stacks, "stacks", "python: record stacks, garbage collections and DataLoader waits; none: skip them (default python)")
 	flags.BoolVar(&request.inject, "inject", false,
 		"put the agent into the job, for times from an NVIDIA GPU's own clock; a running job is briefly held with ptrace")
+	addOverheadFlag(command, &request.overhead)
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	a.addSysfsFlag(command)
 	noCompletions(command, "pid", "duration", "buffer")

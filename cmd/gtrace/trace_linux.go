@@ -37,7 +37,9 @@ type tracing struct {
 
 func (a *app) trace(request traceRequest) (err error) {
 	t := &tracing{app: a, traceRequest: request, summary: summary.New()}
-	options := probes.Options{PIDs: t.pids, All: t.all, BufferSize: int(t.buffer), Sysfs: string(t.sysfs), NoStacks: t.stacks.none}
+	options := probes.Options{
+		PIDs: t.pids, All: t.all, BufferSize: int(t.buffer), Sysfs: string(t.sysfs), NoStacks: t.stacks.none, MaxOverhead: float64(t.overhead),
+	}
 	var job *exec.Cmd
 	if len(t.command) > 0 {
 		if job, err = launch.Prepare(t.command); err != nil {
