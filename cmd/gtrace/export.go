@@ -8,8 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gtrace/gtrace/export"
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/input"
 	"github.com/gtrace/gtrace/internal/output"
+	"github.com/gtrace/gtrace/internal/summary"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -23,7 +25,7 @@ func (a *app) exportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export INPUT... -o [FORMAT=]PATH",
 		Short: "Convert, merge and cut captures",
-		Long: "Export converts captures, or folders of them, and merges them by wall time. It needs no root.\n" +
+		Long: "Export converts captures, or folders of them, and merges them on one clock. It needs no root.\n" +
 			"An INPUT may also be ROCr's HSA_SVM_PROFILE log, or saved lines of the SMI stream of AMD's driver.\n\n" +
 			timeHelp,
 		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
@@ -62,9 +64,20 @@ func (a *app) exportCommand() *cobra.Command {
 
 func (a *app) export(ctx context.Context, in inputs, cut input.Cut, set *output.Set) ([]output.Result, error) {
 	defer set.Abort()
+	in.aligned = func(alignment clocks.Alignment) {
+		if words := alignment.String(); words != "" {
+			a.Log.Info().Msg(words)
+		}
+	}
+	// The ranks that are cut out are needed to tell which is at fault.
+	whole := summary.New()
+	if set.TakesMarks() {
+		in.beforeCut = whole.Add
+	}
 	if err := a.readCut(ctx, in, cut, set.Write); err != nil {
 		return nil, err
 	}
+	set.Mark(whole.Marks())
 	return set.Commit()
 }
 

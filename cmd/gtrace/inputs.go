@@ -6,20 +6,24 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/input"
 )
 
 // inputs are the captures or logs that an offline command reads.
 type inputs struct {
-	paths      []string
-	skipDamage bool
+	paths                []string
+	skipDamage, wallTime bool
+	// aligned is told how the hosts' clocks were aligned.
+	aligned func(clocks.Alignment)
 	// beforeCut, if set, is shown every event, within the cut or not.
 	beforeCut func(*event.Event)
 }
 
 func (in *inputs) addTo(command *cobra.Command) {
 	command.Flags().BoolVar(&in.skipDamage, "skip-damage", false, "use the rest of a capture that is damaged in the middle")
+	command.Flags().BoolVar(&in.wallTime, "wall-time", false, "merge machines by their wall clocks as they stand, and do not align them")
 	command.Args = func(_ *cobra.Command, arguments []string) error {
 		if len(arguments) == 0 {
 			return usagef("name a capture, or a folder of them")
@@ -46,7 +50,12 @@ func (in *inputs) find(arguments []string) (err error) {
 // readCut is read, but fails if the cut keeps nothing.
 func (a *app) readCut(ctx context.Context, in inputs, cut input.Cut, visit func(*event.Event) bool) error {
 	var ranks input.RanksSeen
-	in.beforeCut = ranks.Add
+	also := in.beforeCut
+	in.beforeCut = func(e *event.Event) {
+		if ranks.Add(e); also != nil {
+			also(e)
+		}
+	}
 	anyCall := false
 	err := a.read(ctx, in, cut, func(e *event.Event) bool {
 		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
@@ -75,11 +84,18 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 		a.Log.Warn().Msgf("%v: skipped", err)
 		return nil
 	}
+	defer a.ShowProgress("Reading", events.Progress)()
+	if !in.wallTime {
+		alignment, err := events.Align(ctx)
+		if err != nil {
+			return err
+		}
+		in.aligned(alignment)
+	}
 	keep, err := cut.Filter(events.Start())
 	if err != nil {
 		return usageError{err}
 	}
-	defer a.ShowProgress("Reading", events.Progress)()
 	return events.Each(ctx, func(e *event.Event) bool {
 		if in.beforeCut != nil {
 			in.beforeCut(e)

@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/console"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/input"
@@ -17,20 +19,23 @@ func (a *app) reportCommand() *cobra.Command {
 	var asJSON bool
 	command := &cobra.Command{
 		Use:   "report INPUT... [--json]",
-		Short: "Print the summary of captures, or of logs of AMD's driver",
-		Long:  "Report prints the summary of captures, or of logs of AMD's driver. It needs no root.\n\n" + timeHelp,
+		Short: "Sum up captures, and name the rank at fault",
+		Long: "Report prints the summary of captures, or of logs of AMD's driver. It compares the ranks, and names\n" +
+			"stragglers, slow links and idle GPUs. Of snapshots from gtrace hang it gives the verdict. It needs no root.\n\n" + timeHelp,
 		RunE: func(command *cobra.Command, arguments []string) error {
 			if err := in.find(arguments); err != nil {
 				return err
 			}
 			s := summary.New()
+			in.aligned = func(alignment clocks.Alignment) { s.Clocks = alignment }
 			if err := a.readCut(command.Context(), in, cut, func(e *event.Event) bool { s.Add(e); return true }); err != nil {
 				return err
 			}
 			if asJSON {
 				return s.WriteJSON(os.Stdout)
 			}
-			return printSummary(s, os.Stdout, 0)
+			width, _ := console.Size(os.Stdout)
+			return cmp.Or(s.WriteText(os.Stdout, width, 0), s.WriteAnalysis(os.Stdout, width))
 		},
 	}
 	command.Flags().SortFlags = false

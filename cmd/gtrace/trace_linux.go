@@ -194,6 +194,7 @@ func (t *tracing) decode(ctx context.Context) error {
 
 func (t *tracing) finish() error {
 	captures := t.captures.Paths()
+	t.exports.Mark(t.summary.Marks())
 	files, exportError := t.exports.Commit()
 	captureError := t.captures.Commit()
 	out := os.Stdout

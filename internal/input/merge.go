@@ -11,6 +11,7 @@ import (
 
 	"github.com/gtrace/gtrace/decode"
 	"github.com/gtrace/gtrace/internal/capture"
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 )
 
@@ -24,12 +25,22 @@ type Stream struct {
 	sources sources
 	files   []*os.File
 	read    atomic.Int64
-	size    int64
+	size    atomic.Int64
+	clocks  clocks.Alignment
 }
+
+// checkEvery is how many events may pass before a cancelled context is noticed.
+const checkEvery = 4096
 
 type source struct {
 	*decode.Reader
-	path string
+	path, host string
+	// aligned is the reader's position, own, on the common clock.
+	own, aligned int64
+}
+
+func (s *source) locate(alignment clocks.Alignment) {
+	s.own, s.aligned = s.Position(), alignment.Move(s.host, s.Position())
 }
 
 // Open opens captures. The caller must Close the Stream.
@@ -57,7 +68,7 @@ func (s *Stream) open(path string) error {
 	}
 	s.files = append(s.files, file)
 	if info, err := file.Stat(); err == nil {
-		s.size += info.Size()
+		s.size.Add(info.Size())
 	}
 	return s.Add(path, countingReader{file, &s.read})
 }
@@ -71,7 +82,7 @@ func (s *Stream) Add(name string, in io.Reader) error {
 	if len(s.sources) > 0 && s.sources[0].SinceBoot() != reader.SinceBoot() {
 		return fmt.Errorf("it does not merge with %s, since a log of AMD's driver has no wall times: name captures or logs, and not both", s.sources[0].path)
 	}
-	heap.Push(&s.sources, source{reader, name})
+	heap.Push(&s.sources, &source{Reader: reader, path: name, own: reader.Position(), aligned: reader.Position()})
 	return nil
 }
 
@@ -79,7 +90,7 @@ func (s *Stream) Add(name string, in io.Reader) error {
 func (s *Stream) Start() (start int64) {
 	for _, source := range s.sources {
 		// A capture whose first segment is damaged has no position yet.
-		if position := source.Position(); start == 0 || position != 0 && position < start {
+		if position := source.aligned; start == 0 || position != 0 && position < start {
 			start = position
 		}
 	}
@@ -88,11 +99,10 @@ func (s *Stream) Start() (start int64) {
 
 // Progress returns how many bytes of the files have been read, and how many there are. It is safe
 // for concurrent use.
-func (s *Stream) Progress() (read, size int64) { return s.read.Load(), s.size }
+func (s *Stream) Progress() (read, size int64) { return s.read.Load(), s.size.Load() }
 
 // Each shows every event to visit, which must not keep it, until visit returns false.
 func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error {
-	const checkEvery = 4096
 	for n := 0; len(s.sources) > 0; n++ {
 		if n%checkEvery == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -104,10 +114,11 @@ func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error 
 			if e.Kind == event.KindNote && e.Name == event.NoteCutShort && s.CutShort != nil {
 				s.CutShort(first.path)
 			}
-			if !visit(e) {
+			if s.clocks.Apply(e); !visit(e) {
 				return nil
 			}
-			if len(s.sources) > 1 {
+			if len(s.sources) > 1 && first.Position() != first.own {
+				first.locate(s.clocks)
 				heap.Fix(&s.sources, 0)
 			}
 		case errors.Is(err, io.EOF):
@@ -131,12 +142,12 @@ func (s *Stream) Close() {
 }
 
 // sources is a heap, with the capture that is furthest behind on top.
-type sources []source
+type sources []*source
 
 func (h sources) Len() int           { return len(h) }
-func (h sources) Less(i, j int) bool { return h[i].Position() < h[j].Position() }
+func (h sources) Less(i, j int) bool { return h[i].aligned < h[j].aligned }
 func (h sources) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h *sources) Push(x any)        { *h = append(*h, x.(source)) }
+func (h *sources) Push(x any)        { *h = append(*h, x.(*source)) }
 
 func (h *sources) Pop() any {
 	last := (*h)[len(*h)-1]

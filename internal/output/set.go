@@ -8,6 +8,7 @@ import (
 
 	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/outfile"
 )
 
@@ -99,6 +100,20 @@ func (set *Set) Write(e *event.Event) (working bool) {
 		}
 	}
 	return working
+}
+
+// TakesMarks reports whether an output would show findings.
+func (set *Set) TakesMarks() bool {
+	return slices.ContainsFunc(set.sinks, func(s *sink) bool { return s.Format == export.Perfetto })
+}
+
+// Mark gives findings to the outputs that show them, after the last event.
+func (set *Set) Mark(findings []finding.Finding) {
+	for _, s := range set.sinks {
+		if w, ok := s.writer.(interface{ Mark([]finding.Finding) }); ok && s.err == nil {
+			w.Mark(findings)
+		}
+	}
 }
 
 // Flush brings the live outputs up to date.

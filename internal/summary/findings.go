@@ -22,13 +22,18 @@ func (r *report) findings() []finding.Finding {
 	findings := append([]finding.Finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
 	findings = append(findings, r.headFindings()...)
 	for _, g := range r.starvedGroups() {
-		findings = append(findings, finding.Finding{Kind: "unfinished", Message: g.String(), Who: g.who, Stack: g.longest.Stack})
+		f := g.finding()
+		f.Who = g.who
+		findings = append(findings, f)
 	}
 	for _, g := range r.unfinishedGroups() {
 		if g.blocked {
-			findings = append(findings, finding.Finding{Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Blocked: &g.who, Stack: g.longest.Stack})
+			f := g.finding()
+			f.Blocked = &g.who
+			findings = append(findings, f)
 		}
 	}
+	findings = append(findings, r.Result.Findings...)
 	findings = append(findings, r.stallFindings()...)
 	findings = append(findings, r.hostFindings()...)
 	findings = append(findings, r.incidents.findings(event.ThermalThrottle)...)
@@ -39,6 +44,25 @@ func (r *report) findings() []finding.Finding {
 		findings = append(findings, finding.Finding{Kind: "lost", Message: c.gapMessage(), Cure: c.Cure, Who: c.Who})
 	}
 	return findings
+}
+
+// Marks returns the findings that a timeline does not show already. One that has no moments of its
+// own gets the whole trace.
+func (s *Summary) Marks() []finding.Finding {
+	marks := slices.DeleteFunc(s.report().Findings, func(f finding.Finding) bool { return f.Kind == "lost" })
+	for i, f := range marks {
+		if len(f.Moments) == 0 {
+			marks[i].Moments = []finding.Moment{{Start: s.start, Duration: s.end - s.start}}
+		}
+	}
+	return marks
+}
+
+func (g *unfinishedGroup) finding() finding.Finding {
+	return finding.Finding{
+		Kind: "unfinished", Message: g.String(), Comm: g.longest.Comm, Stack: g.longest.Stack,
+		Timing: finding.OnHost, Moments: []finding.Moment{g.longest.moment},
+	}
 }
 
 func isBlocked(call unfinishedReport) bool {

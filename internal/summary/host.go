@@ -39,8 +39,9 @@ type hostTotals struct {
 	Collected     *uint64   `json:"collected,omitempty"`
 	Uncollectable *uint64   `json:"uncollectable,omitempty"`
 	Lines         hostLines `json:"lines"`
-	// stack is that of the longest.
-	stack []string
+	// stack and moment are those of the longest.
+	stack  []string
+	moment finding.Moment
 }
 
 // A hostReport sums one cause over the ranks. Data workers collect too, but no GPU waits for that.
@@ -58,6 +59,7 @@ type hostReport struct {
 
 func (t *hostTotals) add(e *event.Event) {
 	one := hostTotals{Count: 1, Duration: e.HostDuration.Value, Longest: e.HostDuration.Value, stack: e.Stack, Lines: hostLines{hostLineOf(e)}}
+	one.moment = finding.Moment{Process: e.Process, Start: e.Time, Duration: e.HostDuration.Value}
 	if e.Sampled {
 		one.Sampled = 1
 	}
@@ -72,7 +74,7 @@ func (t *hostTotals) merge(u *hostTotals) {
 	t.Sampled += u.Sampled
 	t.Duration += u.Duration
 	if u.Longest >= t.Longest {
-		t.Longest, t.stack = u.Longest, u.stack
+		t.Longest, t.stack, t.moment = u.Longest, u.stack, u.moment
 	}
 	for _, l := range u.Lines {
 		t.Lines.add(l)
@@ -146,7 +148,10 @@ func (r *report) hostFindings() (findings []finding.Finding) {
 			message := h.worst.String() + " spent " + text.Percent(h.worstShare) + " of its time " + h.cause.where + ": " +
 				h.worstTotals.time() + " in " + text.Plural(h.worstTotals.Count, h.cause.unit)
 			message = text.Join("; ", message, h.worstTotals.places(h.cause.unit))
-			findings = append(findings, finding.Finding{Kind: h.cause.kind, Message: message, Cure: h.cure(), Who: h.heavy, Stack: text.ValidFrames(h.worstTotals.stack)})
+			findings = append(findings, finding.Finding{
+				Kind: h.cause.kind, Message: message, Cure: h.cure(), Who: h.heavy, Stack: text.ValidFrames(h.worstTotals.stack),
+				Timing: finding.OnHost, Moments: []finding.Moment{h.worstTotals.moment},
+			})
 		}
 	}
 	return findings

@@ -7,6 +7,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/gtrace/gtrace/internal/analyze"
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/text"
@@ -17,10 +19,13 @@ import (
 type report struct {
 	Findings []finding.Finding `json:"findings"`
 
-	Start    int64    `json:"start_ns,omitzero"`
-	Duration int64    `json:"duration_ns,omitzero"`
-	Events   uint64   `json:"events"`
-	Hosts    []string `json:"hosts"`
+	Start    int64           `json:"start_ns,omitzero"`
+	Duration int64           `json:"duration_ns,omitzero"`
+	Events   uint64          `json:"events"`
+	Hosts    []string        `json:"hosts"`
+	Clocks   []*clocks.Clock `json:"clocks,omitempty"`
+
+	*analyze.Result
 
 	Ranks         []rankReport `json:"ranks"`
 	IdleProcesses int          `json:"processes_without_gpu_calls"`
@@ -63,6 +68,7 @@ type report struct {
 
 	// ended counts the work that has a span of any kind.
 	ended       uint64
+	alignment   string
 	hasQueues   bool
 	needsAgent  bool
 	incidents   incidents
@@ -127,6 +133,7 @@ type unfinishedReport struct {
 	Duration *int64   `json:"host_duration_ns,omitempty"`
 	Comm     string   `json:"comm,omitempty"`
 	Stack    []string `json:"stack,omitempty"`
+	moment   finding.Moment
 }
 
 type causeReport struct {
@@ -154,6 +161,7 @@ func (s *Summary) report() *report {
 		NotSeenToEnd: map[string]uint64{}, UnfinishedCalls: s.unfinishedCalls,
 		Barriers: s.barriers, ended: s.bound + s.timed, incidents: s.incidents, queueErrors: s.queueErrors, Delays: s.delays,
 		Memsets: s.memsets, needsAgent: s.missing.NeedsAgent(),
+		Result: s.result(), Clocks: s.Clocks.Clocks, alignment: s.Clocks.String(),
 	}
 	for host := range s.processes.hosts.all {
 		if host != "" {
@@ -269,7 +277,7 @@ func (r *report) addUnfinished(s *Summary) {
 	r.Unfinished = []unfinishedReport{}
 	for _, call := range s.unfinished {
 		row := unfinishedReport{Identity: call.process.identity(), Name: text.Valid(call.name), Duration: call.duration.Pointer(), Comm: event.HashText(call.comm)}
-		row.Stack = text.ValidFrames(call.stack)
+		row.Stack, row.moment = text.ValidFrames(call.stack), finding.Moment{Process: call.process.info, Start: call.began, Duration: call.duration.Value}
 		r.Unfinished = append(r.Unfinished, row)
 	}
 }

@@ -4,7 +4,10 @@ package summary
 import (
 	"slices"
 	"strings"
+	"sync"
 
+	"github.com/gtrace/gtrace/internal/analyze"
+	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/stall"
@@ -24,6 +27,13 @@ const (
 
 // A Summary sums events in bounded memory. It is not safe for concurrent use.
 type Summary struct {
+	// Clocks says how the events of several hosts were aligned.
+	Clocks clocks.Alignment
+
+	analysis *analyze.Analysis
+	// result ends the analysis, when it is first asked for.
+	result func() *analyze.Result
+
 	events, captured, failed uint64
 	start, end               int64
 
@@ -62,7 +72,9 @@ type Summary struct {
 // New returns an empty summary.
 func New() *Summary {
 	otherCauses := cause{message: "(other causes: table full)"}
+	analysis := analyze.New()
 	return &Summary{
+		analysis: analysis, result: sync.OnceValue(analysis.Finish),
 		processes:   processes{byID: map[event.ProcessID]*process{}, hosts: newTable[string, struct{}](maxProcesses, otherName)},
 		collectives: newTable[collectiveKey, collectiveTotals](maxCollectives, collectiveKey{name: otherName}),
 		kernels:     newTable[string, kernelTotals](maxKernels, otherName),
@@ -82,7 +94,7 @@ func New() *Summary {
 	}
 }
 
-// Add counts e, and does not keep it.
+// Add counts e, and does not keep it. All events come before anything is written.
 func (s *Summary) Add(e *event.Event) {
 	s.events++
 	if e.Time != 0 && (s.start == 0 || e.Time < s.start) {
@@ -91,6 +103,7 @@ func (s *Summary) Add(e *event.Event) {
 	s.end = max(s.end, e.Time+e.HostDuration.Value, e.Span.End())
 
 	s.missing.Add(e)
+	s.analysis.Add(e)
 	p := s.processes.of(e.Process)
 	switch e.Kind {
 	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
@@ -218,6 +231,7 @@ func (s *Summary) addKernel(e *event.Event, p *process) {
 type unfinishedCall struct {
 	process  *process
 	name     string
+	began    int64
 	duration event.Optional[int64]
 	comm     event.Optional[uint64]
 	stack    []string
@@ -225,7 +239,7 @@ type unfinishedCall struct {
 
 func (s *Summary) addUnfinished(e *event.Event, p *process) {
 	s.unfinishedCalls++
-	call := unfinishedCall{process: p, name: e.Name, duration: e.HostDuration, stack: slices.Clone(e.Stack)}
+	call := unfinishedCall{process: p, name: e.Name, began: e.Time, duration: e.HostDuration, stack: slices.Clone(e.Stack)}
 	if e.Comm != nil {
 		call.comm = e.Comm.Hash
 	}

@@ -56,6 +56,7 @@ func (v *view) render() {
 	v.headline()
 	v.Separate()
 	v.Labelled("Unfinished", v.starvedRemarks()...)
+	v.analysisFindings()
 	v.hostRemarks(true)
 	v.collectiveTable()
 	v.kernelTable()
@@ -78,6 +79,7 @@ func (v *view) render() {
 	v.Labelled("Delay", v.delayRemark())
 	v.Labelled("Timing", v.timingRemark(), v.agentRemark())
 	v.Labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
+	v.Labelled("Clocks", text.Sentence(v.alignment))
 	v.Labelled("Lost", v.lossRemarks()...)
 	v.Labelled("Cost", v.costRemark())
 	v.Labelled("Not seen", v.noteRemarks()...)
@@ -152,12 +154,8 @@ func (v *view) collectiveTable() {
 		if c.Ranks != nil {
 			ranks = strconv.Itoa(*c.Ranks)
 		}
-		comm := cmp.Or(c.Comm, "(no hash)")
-		if c.CommName != "" {
-			comm = c.Comm[:8] + " " + text.Truncate(text.Terminal(c.CommName), commNameWidth)
-		}
 		rows = append(rows, []string{
-			c.Name, comm, ranks, text.Count(c.Calls), c.size(), text.Join("/", c.Algo, c.Proto), c.Device.mean(),
+			c.Name, commLabel(c.Comm, c.CommName), ranks, text.Count(c.Calls), c.size(), text.Join("/", c.Algo, c.Proto), c.Device.mean(),
 			bandwidth(c.AlgBandwidth), bandwidth(c.BusBandwidth), c.Observed.estimatedMean(),
 		})
 	}

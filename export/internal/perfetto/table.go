@@ -65,3 +65,11 @@ func (t *table[K, V]) byAge() []*entry[K, V] {
 	slices.SortFunc(all, func(a, b *entry[K, V]) int { return cmp.Compare(a.used, b.used) })
 	return all
 }
+
+// find returns nil for a key that is not there.
+func (t *table[K, V]) find(key K) *V {
+	if e := t.entries[key]; e != nil {
+		return &e.value
+	}
+	return nil
+}

@@ -42,12 +42,14 @@ type Writer struct {
 	pids       pidSet
 	// remarks is the group for the losses and notes that have no other.
 	remarks uint64
+	// findings is the group of those, once there is one.
+	findings uint64
 
 	lastFlow uint64
-	// earliest is the least Time so far, and 0 before the first.
-	earliest int64
-	undated  []event.Event
-	label    []byte
+	// earliest is the least Time so far, and 0 before the first. latest is the last end.
+	earliest, latest int64
+	undated          []event.Event
+	label            []byte
 }
 
 // New returns a Writer that writes to out in large blocks.
@@ -82,7 +84,7 @@ func (w *Writer) Write(e *event.Event) error {
 	if w.earliest == 0 {
 		w.start(e.Time)
 	}
-	w.earliest = min(w.earliest, e.Time)
+	w.earliest, w.latest = min(w.earliest, e.Time), max(w.latest, e.Time+e.HostDuration.Value, e.Span.End())
 	w.draw(e)
 	return w.err()
 }
