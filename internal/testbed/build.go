@@ -45,6 +45,8 @@ var components = []component{
 		{"libsim-runtime.so", "sim/runtime/private.map"},
 	}},
 	{[]string{"jobs/common/*.cc", "jobs/train/*.cc"}, []output{{name: "train"}}},
+	{[]string{"jobs/common/*.cc", "jobs/train/call_log.cc", "jobs/train/communicator.cc", "jobs/train/kernel.cc",
+		"jobs/train/nvtx.cc", "jobs/train/runtime_calls.cc", "jobs/parallel/*.cc"}, []output{{name: "libparallel.so"}}},
 	{[]string{"jobs/common/*.cc", "jobs/bench/*.cc"}, []output{{name: "bench"}}},
 }
 

@@ -86,6 +86,13 @@ func (o Options) rankSettings(rank int, dir, simulator string) (settings, error)
 	s.flag("JOB_LOAD_AFTER_GATE", o.LoadAfterGate)
 	s.flag("JOB_GRAPHS", o.Graphs)
 	s.flag("JOB_SECCOMP", o.Seccomp)
+	if o.Interpreter != "" {
+		s.set("JOB_INTERPRETER", o.Interpreter)
+		s.set("JOB_SCRIPT", o.Script)
+	}
+	if o.NamedNodes {
+		s.set("JOB_HOSTNAME", NodeName(o.NodeOf(rank)))
+	}
 	if !o.NoRankEnv {
 		s.set("RANK", rank)
 		s.set("LOCAL_RANK", rank%cmp.Or(o.RanksPerNode, o.Ranks))
@@ -120,7 +127,7 @@ func (o Options) communicatorSettings(rank int, dir string) settings {
 	s.flag("JOB_REPLAYS_ONLY", o.ReplaysOnly)
 	s.flag("JOB_NO_SELF_SENDS", o.NoSelfSends)
 	if o.RanksPerNode > 0 {
-		s.set("NCCL_HOSTID", fmt.Sprint("node", rank/o.RanksPerNode))
+		s.set("NCCL_HOSTID", NodeName(o.NodeOf(rank)))
 	}
 	if o.DebugLog {
 		s.set("NCCL_DEBUG", "INFO")

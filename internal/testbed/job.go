@@ -89,7 +89,9 @@ func (j *Job) launch(simulator string) (err error) {
 		}
 	}
 	command := slices.Concat(j.Options.Prefix, []string{j.program, j.Dir, strconv.Itoa(j.Options.Ranks)})
-	j.launcher, err = StartProcess(command, inheritedSettings())
+	env := inheritedSettings()
+	env.flag("JOB_OUTLIVE_RANKS", j.Options.OutliveRanks)
+	j.launcher, err = StartProcess(command, env)
 	return err
 }
 
@@ -100,7 +102,7 @@ func (j *Job) Ready() error {
 		return err
 	}
 	var err error
-	j.PID, j.RankPIDs, err = findJob(j.program, j.Dir, j.Options.Ranks)
+	j.PID, j.RankPIDs, err = j.find()
 	return err
 }
 
@@ -161,17 +163,21 @@ func (j *Job) awaitAll(word string) error {
 	})
 }
 
-// findJob goes by command lines, since a job in a pid namespace does not know the pids that we see.
-func findJob(program, dir string, ranks int) (launcher int, rankPIDs []int, err error) {
+// find goes by command lines, since a job in a pid namespace does not know the pids that we see.
+func (j *Job) find() (launcher int, rankPIDs []int, err error) {
 	entries, err := os.ReadDir("/proc")
-	rankPIDs = make([]int, ranks)
+	rankPIDs = make([]int, j.Options.Ranks)
+	script := j.Options.Interpreter + "\x00" + j.Options.Script
 	for _, entry := range entries {
 		pid, notProcess := strconv.Atoi(entry.Name())
 		if notProcess != nil {
 			continue
 		}
 		commandLine, _ := os.ReadFile(filepath.Join("/proc", entry.Name(), "cmdline")) // it may have exited
-		arguments, ours := strings.CutPrefix(string(commandLine), program+"\x00"+dir+"\x00")
+		arguments, ours := strings.CutPrefix(string(commandLine), j.program+"\x00"+j.Dir+"\x00")
+		if !ours {
+			arguments, ours = strings.CutPrefix(string(commandLine), script+"\x00"+j.Dir+"\x00")
+		}
 		if !ours {
 			continue
 		}

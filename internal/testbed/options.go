@@ -48,6 +48,14 @@ type Options struct {
 	CollectiveTime time.Duration
 	// RanksPerNode spreads the ranks over fake nodes, which talk through sockets on loopback.
 	RanksPerNode int
+	// NamedNodes gives each fake node the host name that NodeName returns. It needs root.
+	NamedNodes bool
+
+	// Interpreter runs Script for each rank, in place of the Workload. Its arguments are the job's
+	// folder, "rank" and the rank.
+	Interpreter, Script string
+	// OutliveRanks keeps the launcher and the other ranks alive when a rank dies.
+	OutliveRanks bool
 
 	NonBlocking bool // non-blocking communicators
 	NoRankEnv   bool // leave RANK, LOCAL_RANK and WORLD_SIZE unset

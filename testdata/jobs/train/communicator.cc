@@ -68,7 +68,10 @@ Communicator::Communicator(std::string label, int rank, int size)
 }
 
 Communicator::Communicator(const std::string &label, const char *name)
-    : Communicator(label, number_setting("JOB_COMM_RANK"), number_setting("JOB_COMM_SIZE")) {
+    : Communicator(label, name, number_setting("JOB_COMM_RANK"), number_setting("JOB_COMM_SIZE")) {}
+
+Communicator::Communicator(const std::string &label, const char *name, int rank, int size)
+    : Communicator(label, rank, size) {
   ncclUniqueId id = share_unique_id(label_, rank_);
   ncclConfig_t config = configuration(name);
   Output handle{"comm_handle", &handle_};
@@ -154,6 +157,10 @@ void Communicator::group(const std::function<void()> &calls) {
   settle(call(NCCL(ncclGroupEnd), kind("group_end").add("group", group_id_)));
   if (--group_depth_ == 0)
     group_id_ = 0;
+}
+
+void Communicator::set_kernel_time(int64_t microseconds) {
+  simulator().set_collective_time(handle_, microseconds);
 }
 
 Fields Communicator::describe(const char *kind_name) const {

@@ -20,6 +20,8 @@ public:
   // Joins all ranks that loaded the same version of NCCL. The label names it in the truth log, and
   // `name`, if any, in NCCL.
   explicit Communicator(const std::string &label, const char *name = nullptr);
+  // Joins the ranks that give the same label.
+  Communicator(const std::string &label, const char *name, int rank, int size);
   Communicator(const Communicator &) = delete;
   ~Communicator();
 
@@ -38,6 +40,9 @@ public:
 
   // Groups nest, and hold calls on this communicator only.
   void group(const std::function<void()> &calls);
+
+  // How long the kernels of later calls run once all ranks have arrived.
+  void set_kernel_time(int64_t microseconds);
 
   int rank() const { return rank_; }
 

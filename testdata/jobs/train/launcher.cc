@@ -6,6 +6,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <thread>
@@ -29,8 +30,15 @@ pid_t start_rank(const char *program, const std::string &dir, int rank) {
     size_t equals = line.find('=');
     setenv(line.substr(0, equals).c_str(), line.substr(equals + 1).c_str(), true);
   }
-  execl(program, program, dir.c_str(), "rank", number.c_str(), nullptr);
-  die(std::string("cannot run ") + program);
+  if (std::string host = text_setting("JOB_HOSTNAME"); !host.empty())
+    if (unshare(CLONE_NEWUTS) != 0 || sethostname(host.data(), host.size()) != 0)
+      die("cannot take a host name, which needs root");
+  if (std::string python = text_setting("JOB_INTERPRETER"); !python.empty())
+    execl(python.c_str(), python.c_str(), text_setting("JOB_SCRIPT").c_str(), dir.c_str(), "rank",
+          number.c_str(), nullptr);
+  else
+    execl(program, program, dir.c_str(), "rank", number.c_str(), nullptr);
+  die("cannot run rank " + number);
 }
 
 void obey_commands(Gate &gate) {
@@ -58,7 +66,7 @@ void run_launcher(const char *program, const std::string &dir, int ranks) {
 
   int status;
   for (pid_t child; (child = wait(&status)) > 0;) {
-    if (status == 0 || !rank_of.contains(child))
+    if (status == 0 || !rank_of.contains(child) || number_setting("JOB_OUTLIVE_RANKS"))
       continue;
     std::string rank = "rank " + std::to_string(rank_of[child]);
     if (WIFSIGNALED(status))

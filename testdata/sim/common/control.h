@@ -2,6 +2,7 @@
 // it exports nothing that the real driver does not.
 #pragma once
 
+#include <cstdint>
 #include <cuda.h>
 
 struct SimulatorControl {
@@ -11,6 +12,9 @@ struct SimulatorControl {
   // Makes the kernels of an initialised ncclComm_t wait for the other ranks that use the same
   // label.
   void (*declare_communicator)(void *comm, const char *label);
+
+  // Replaces SIM_COLLECTIVE_US for the kernels that a declared communicator launches from now on.
+  void (*set_collective_time)(void *comm, int64_t microseconds);
 };
 
 constexpr CUuuid simulator_control_id{"gtrace-sim-ctrl"};

@@ -53,7 +53,8 @@ ENTRY cuGetProcAddress_v2(const char *name, void **entry, int cuda_version, cuui
 }
 
 ENTRY cuGetExportTable(const void **table, const CUuuid *id) {
-  static constexpr SimulatorControl control{set_current_step, declare_communicator};
+  static constexpr SimulatorControl control{set_current_step, declare_communicator,
+                                            set_collective_time};
   static constexpr ToolTable tools{[](const Tool *tool) { attached_tool = tool; }};
   if (memcmp(id, &simulator_control_id, sizeof *id) == 0)
     *table = &control;

@@ -1,4 +1,5 @@
-// An NCCL kernel waits for its peers, and then runs for SIM_COLLECTIVE_US.
+// An NCCL kernel waits for its peers, and then runs for SIM_COLLECTIVE_US or its communicator's
+// time.
 #include "nccl_kernel.h"
 
 #include "device.h"
@@ -10,9 +11,9 @@
 
 namespace {
 
-int64_t collective_ns() {
-  static const int64_t nanoseconds = number_setting("SIM_COLLECTIVE_US") * 1000;
-  return nanoseconds;
+int64_t collective_ns(const Communicator *comm) {
+  static const int64_t default_us = number_setting("SIM_COLLECTIVE_US");
+  return 1000 * (comm && comm->collective_us >= 0 ? comm->collective_us : default_us);
 }
 
 // A sleep takes several microseconds at the least, so shorter waits spin.
@@ -23,15 +24,15 @@ void wait_until(int64_t time) {
       sleep_us(left / 1000);
 }
 
-void run_to_end(ChannelRun &channels) {
+void run_to_end(ChannelRun &channels, int64_t duration) {
   channels.peers_arrived();
-  int64_t end = unix_ns() + collective_ns();
+  int64_t end = unix_ns() + duration;
   channels.finish(wait_until);
   wait_until(end);
 }
 
 void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &traffic,
-                      ChannelRun &channels) {
+                      ChannelRun &channels, int64_t duration) {
   auto advance_while = [&](auto waiting) {
     for (traffic.advance(); waiting(); traffic.advance())
       sleep_us(network_poll_us);
@@ -39,7 +40,7 @@ void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &
   auto advance_until = [&](int64_t time) { advance_while([=] { return unix_ns() < time; }); };
   advance_while([&] { return !comm.peers_arrived(work); });
   channels.peers_arrived();
-  int64_t end = unix_ns() + collective_ns();
+  int64_t end = unix_ns() + duration;
   channels.run_all_but_last_stops(advance_until);
   advance_until(end);
   traffic.finish();
@@ -48,14 +49,14 @@ void run_over_network(Communicator &comm, const NcclWork &work, NetworkTraffic &
 }
 
 void run_with_peers(Communicator &comm, const NcclWork &work, const std::vector<ProxyOp> &ops,
-                    ChannelRun &channels, Fields &log) {
+                    ChannelRun &channels, int64_t duration, Fields &log) {
   comm.arrive(work);
   NetworkTraffic traffic(comm, ops);
   if (traffic.total_slices() == 0) {
     comm.arrivals.changed.wait_until([&] { return comm.peers_arrived(work); });
-    run_to_end(channels);
+    run_to_end(channels, duration);
   } else {
-    run_over_network(comm, work, traffic, channels);
+    run_over_network(comm, work, traffic, channels, duration);
   }
   log.add("comm", comm.label)
       .flag("has_collectives", work.has_collectives)
@@ -88,17 +89,17 @@ std::function<void(Fields &)> nccl_kernel(const KernelLaunch &launch) {
   if (runs_framework() && comm && launch.function->name.find("AllGather") != std::string::npos)
     echo_all_gather(arguments->decode().first_collective, comm->size);
   auto ops = comm ? find_proxy_ops(*comm, *arguments) : std::vector<ProxyOp>();
+  int64_t duration = collective_ns(comm.get());
   return [=, device = current_device()](Fields &log) {
     NcclWork work = arguments->decode();
     for (auto [counter, value] : work.acknowledgements)
       *counter = value;
-    ChannelRun channels(work, arguments->device_comm, device, comm ? comm->kernels++ : 0,
-                        collective_ns());
+    ChannelRun channels(work, arguments->device_comm, device, comm ? comm->kernels++ : 0, duration);
     channels.start(wait_until);
     if (comm)
-      run_with_peers(*comm, work, ops, channels, log);
+      run_with_peers(*comm, work, ops, channels, duration, log);
     else // no peers are known
-      run_to_end(channels);
+      run_to_end(channels, duration);
     if (keeps_truth())
       channels.log_tasks(log);
   };

@@ -34,6 +34,11 @@ void declare_communicator(void *comm, const char *label) {
   add_communicator(static_cast<char *>(comm), label);
 }
 
+void set_collective_time(void *comm, int64_t microseconds) {
+  const char *device_comm = NCCL("ncclComm.devComm").pointer(static_cast<char *>(comm));
+  find_communicator(device_comm)->collective_us = microseconds;
+}
+
 void note_memory_pool(CUmemoryPool *handle) {
   if (!runs_framework())
     return;

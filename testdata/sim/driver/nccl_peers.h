@@ -25,9 +25,11 @@ struct Communicator {
   Arrivals &arrivals;
   std::map<const void *, uint64_t> next_network_step; // by connection
   uint64_t kernels = 0;
+  int64_t collective_us = -1; // negative for the default; only the launching thread uses it
 };
 
 void declare_communicator(void *comm, const char *label);
+void set_collective_time(void *comm, int64_t microseconds);
 
 // A framework declares nothing. With SIM_FRAMEWORK set, its communicators are found through the
 // memory pool that each creates, since NCCL has the handle written straight into its ncclComm.
