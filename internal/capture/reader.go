@@ -54,9 +54,8 @@ func NewReader(in io.Reader) (*Reader, error) {
 		return nil, fmt.Errorf("the capture has format %d and this gtrace reads up to %d: use a newer gtrace",
 			version, Version)
 	}
-	r.decoder, err = zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxSegmentSize))
-	if err != nil {
-		return nil, fmt.Errorf("start decompressing: %w", err)
+	if r.decoder, err = newDecoder(); err != nil {
+		return nil, err
 	}
 	return r, nil
 }

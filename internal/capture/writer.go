@@ -1,8 +1,6 @@
 package capture
 
 import (
-	"encoding/binary"
-	"fmt"
 	"hash/crc32"
 	"io"
 	"sync/atomic"
@@ -35,10 +33,9 @@ type Writer struct {
 // NewWriter returns a Writer that gives out one whole segment at a time, the first one with the
 // file's header. The caller must Close it.
 func NewWriter(out io.Writer) (*Writer, error) {
-	encoder, err := zstd.NewWriter(nil, zstd.WithEncoderLevel(zstd.SpeedFastest),
-		zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(fullSegmentSize), zstd.WithEncoderCRC(false))
+	encoder, err := newEncoder()
 	if err != nil {
-		return nil, fmt.Errorf("start compressing: %w", err)
+		return nil, err
 	}
 	w := &Writer{
 		full:  make(chan segment, queuedSegments),
@@ -93,7 +90,7 @@ func (w *Writer) err() error {
 
 func (w *Writer) writeSegments(out io.Writer, encoder *zstd.Encoder) {
 	defer close(w.done)
-	buffer := binary.LittleEndian.AppendUint32([]byte(fileMagic), Version)
+	buffer := Header()
 	for s := range w.full {
 		if w.err() == nil {
 			buffer = s.appendTo(buffer, encoder)
