@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -35,7 +34,7 @@ func (a *app) reportCommand() *cobra.Command {
 				return s.WriteJSON(os.Stdout)
 			}
 			width, _ := console.Size(os.Stdout)
-			return cmp.Or(s.WriteText(os.Stdout, width, 0), s.WriteAnalysis(os.Stdout, width))
+			return s.WriteReport(os.Stdout, width)
 		},
 	}
 	command.Flags().SortFlags = false

@@ -1,10 +1,6 @@
 package analyze
 
-import (
-	"cmp"
-
-	"github.com/gtrace/gtrace/internal/event"
-)
+import "cmp"
 
 const maxKernelNames = 512
 
@@ -19,13 +15,9 @@ type kernelTotal struct {
 	stack              []string
 }
 
-func (k *kernelTimes) add(e *event.Event) {
-	if e.Span.Timing != event.Device {
-		k.unsure++
-		return
-	}
+func (k *kernelTimes) add(work *timedWork) {
 	k.onDevice++
-	t := k.byName[e.Name]
+	t := k.byName[work.name]
 	if t == nil {
 		if len(k.byName) == maxKernelNames {
 			return
@@ -33,11 +25,11 @@ func (k *kernelTimes) add(e *event.Event) {
 		if k.byName == nil {
 			k.byName = map[string]*kernelTotal{}
 		}
-		t = &kernelTotal{stack: e.Stack}
-		k.byName[e.Name] = t
+		t = &kernelTotal{stack: work.stack}
+		k.byName[work.name] = t
 	}
 	t.calls++
-	t.nanoseconds += e.Span.Duration
+	t.nanoseconds += work.end - work.start
 }
 
 // timed allows for the work that was in flight as the trace began.

@@ -21,6 +21,8 @@ type rank struct {
 	launchers []int
 	members   map[*comm]*member
 	kernels   kernelTimes
+	// kernel is the latest with device times, until the next event shows whether it carried collectives.
+	kernel event.Optional[timedWork]
 
 	// spans have not been swept. The latest of some may yet be extended, and are counted from 1.
 	spans                               []span
@@ -29,7 +31,16 @@ type rank struct {
 	timeline
 }
 
+type timedWork struct {
+	span
+	name   string
+	launch uint64
+}
+
 func (a *Analysis) take(r *rank, e *event.Event) {
+	if r.kernel.OK {
+		r.takeKernel(e.Kind == event.KindCollective && e.Launch == r.kernel.Value.launch)
+	}
 	switch e.Kind {
 	case event.KindKernel, event.KindCopy, event.KindMemset, event.KindGraph, event.KindCollective:
 		if !e.Status.OK {
@@ -40,6 +51,7 @@ func (a *Analysis) take(r *rank, e *event.Event) {
 		}
 	case event.KindWait, event.KindAlloc, event.KindFree: // the driver may wait for the GPU in any of these
 		r.takeWait(e)
+		a.steps.add(r, e)
 	case event.KindGC:
 		r.takeHostTime(e, collecting)
 	case event.KindRange:
@@ -82,31 +94,31 @@ func (a *Analysis) takeWork(r *rank, e *event.Event) {
 		r.gpu, r.severalGPUs = e.GPU, r.gpu != ""
 	}
 	a.steps.add(r, e)
-	timed := e.Span.Timing == event.Device
 	switch {
 	case e.Kind == event.KindCollective:
 		a.takeCollective(r, e)
-	case e.Kind == event.KindKernel && isCollectiveKernel(e.Name):
-		if timed {
-			r.spans = append(r.spans, deviceSpan(e, communicating))
-		}
-	case timed:
-		r.kernels.add(e)
-		r.spans = append(r.spans, deviceSpan(e, computing))
+	case e.Span.Timing == event.Device:
+		r.kernel = event.Some(timedWork{span{start: e.Span.Start, end: e.Span.End(), called: e.Time, stack: e.Stack}, e.Name, e.Launch})
 	case e.Span.Timing != event.Untimed:
-		r.kernels.add(e)
+		r.kernels.unsure++
 		r.takeUnsure(e)
 	}
+}
+
+// The kernels of a graph's collectives are known only by their names.
+func (r *rank) takeKernel(hasRiders bool) {
+	k := &r.kernel.Value
+	if r.kernel.OK, k.activity = false, communicating; !hasRiders && !isCollectiveKernel(k.name) {
+		k.activity = computing
+		r.kernels.add(k)
+	}
+	r.spans = append(r.spans, k.span)
 }
 
 func isCollectiveKernel(name string) bool {
 	const front = 16 // room for "void " or "lib"
 	name = name[:min(len(name), front)]
 	return strings.Contains(name, "nccl") || strings.Contains(name, "rccl") || strings.Contains(name, "msccl")
-}
-
-func deviceSpan(e *event.Event, doing activity) span {
-	return span{start: e.Span.Start, end: e.Span.End(), called: e.Time, activity: doing, stack: e.Stack}
 }
 
 // takeUnsure makes one span of all the work that one wait has bounded.

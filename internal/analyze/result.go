@@ -57,6 +57,11 @@ type Unknown struct {
 
 // Finish ends the analysis, which must be given no more events.
 func (a *Analysis) Finish() *Result {
+	for _, r := range a.ranks {
+		if r.kernel.OK {
+			r.takeKernel(false)
+		}
+	}
 	a.sweepAll(math.MaxInt64)
 	a.meetings.giveUp(math.MaxInt64)
 	ranks := slices.DeleteFunc(a.sortedRanks(), func(r *rank) bool { return !r.works })

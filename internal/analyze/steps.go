@@ -30,7 +30,7 @@ type steps struct {
 type landmarkKey struct {
 	kind        event.Kind
 	name, frame string
-	bytes       uint64
+	bytes, comm uint64
 	grid        [3]uint32
 }
 
@@ -53,6 +53,9 @@ func (s *steps) add(r *rank, e *event.Event) {
 	key := landmarkKey{kind: e.Kind, name: e.Name, bytes: e.Bytes.Value, grid: e.Grid}
 	if e.Kind == event.KindRange {
 		key.name = strings.TrimRight(e.Name, "0123456789#_-: ")
+	}
+	if e.Comm != nil {
+		key.comm = e.Comm.Handle
 	}
 	if len(e.Stack) > 0 {
 		key.frame = e.Stack[0]
@@ -80,6 +83,8 @@ func (l *landmark) add(time int64) {
 		l.last, l.longest, l.count = time, max(l.longest, time-l.last), l.count+1
 	}
 }
+
+func (l *landmark) mean() int64 { return (l.last - l.first) / int64(l.count) }
 
 func (l *landmark) recent() []int64 { return slices.Clone(l.periods[:min(l.count, keptPeriods)]) }
 
@@ -111,14 +116,14 @@ func (s *steps) step() *Step {
 		}
 	}
 	slices.SortFunc(even, func(a, b *landmark) int {
-		return cmp.Or(cmp.Compare(a.count, b.count), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(b.mean(), a.mean()), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
 	})
 	if i := slices.IndexFunc(even, (*landmark).isNamedStep); i >= 0 {
 		return even[i].step()
 	}
 	// A lone call that recurs more slowly is more likely a log line than the step.
 	for i, l := range even {
-		if i+1 < len(even) && even[i+1].count <= l.count+1 || len(even) == 1 {
+		if i+1 < len(even) && share(even[i+1].mean(), l.mean()) > 0.9 || len(even) == 1 {
 			return l.step()
 		}
 	}
@@ -131,7 +136,7 @@ func (l *landmark) isNamedStep() bool {
 
 func (l *landmark) step() *Step {
 	const nameWidth = 40
-	s := &Step{Count: l.count, Mean: (l.last - l.first) / int64(l.count), Longest: l.longest, Inferred: !l.isNamedStep(), Timing: finding.OnHost}
+	s := &Step{Count: l.count, Mean: l.mean(), Longest: l.longest, Inferred: !l.isNamedStep(), Timing: finding.OnHost}
 	name := text.Truncate(text.Terminal(text.ShortKernel(l.name)), nameWidth)
 	s.Basis = text.Join(" at ", "the "+l.kind.String()+" "+name, place(text.UserFrame(l.stack)))
 	if l.onDevice {

@@ -13,9 +13,15 @@ import (
 
 var findingLabels = map[string]string{"straggler": "Straggler", "slow_link": "Slow link", "idle": "Idle GPU"}
 
-// analysisFindings is brief. WriteAnalysis has the evidence.
 func (v *view) analysisFindings() {
 	findings := v.Result.Findings
+	if v.detailed {
+		for _, f := range findings {
+			v.explain(f)
+			v.Separate()
+		}
+		return
+	}
 	shown := min(len(findings), v.remarks, fewRows)
 	for _, f := range findings[:shown] {
 		v.Labelled(findingLabels[f.Kind], text.Sentence(text.Capitalized(text.Truncate(f.Message, remarkWidth))))
@@ -23,26 +29,27 @@ func (v *view) analysisFindings() {
 	v.cut = v.cut || shown < len(findings)
 }
 
-// WriteAnalysis writes what comparing the ranks has shown, to follow WriteText. It writes nothing for
-// a trace without GPU work.
-func (s *Summary) WriteAnalysis(w io.Writer, width int) error {
-	v := &view{report: s.report(), limits: layouts[0], Page: page.New(width)}
-	for _, f := range v.Result.Findings {
-		v.Separate()
-		v.explain(f)
-	}
-	v.latecomerTable()
-	v.idleTable()
-	v.bandwidthTable()
-	v.Separate()
-	v.Labelled("Step", stepRemark(v.Step))
-	v.Labelled("GPU time", gpuTimeRemark(v.GPUTime))
-	v.unknownRemarks()
-	if len(v.Page.Lines) == 0 {
-		return nil
-	}
-	v.Page.Lines = append([]string{""}, v.Page.Lines...)
+// WriteReport is WriteText at any length, with the findings' evidence and all that comparing the ranks has shown.
+func (s *Summary) WriteReport(w io.Writer, width int) error {
+	v := &view{report: s.report(), limits: layouts[0], Page: page.New(width), detailed: true}
+	v.render()
 	return v.Print(w)
+}
+
+func (v *view) analysisTables() {
+	if v.detailed {
+		v.latecomerTable()
+		v.idleTable()
+		v.bandwidthTable()
+	}
+}
+
+func (v *view) analysisRemarks() {
+	if v.detailed {
+		v.Labelled("Step", stepRemark(v.Step))
+		v.Labelled("GPU time", gpuTimeRemark(v.GPUTime))
+		v.unknownRemarks()
+	}
 }
 
 func (v *view) explain(f finding.Finding) {

@@ -80,7 +80,7 @@ func (v *view) timingRemark() string {
 func (v *view) hasNoRoomForAgent() bool { return v.needsAgent && v.Bound > 0 && v.rows <= fewRows }
 
 func (v *view) agentRemark() string {
-	if !v.needsAgent || v.hasNoRoomForAgent() {
+	if !v.needsAgent || v.hasNoRoomForAgent() || v.detailed && len(v.CannotTell) > 0 {
 		return ""
 	}
 	return "For GPU times, " + gputime.AgentCure + "."

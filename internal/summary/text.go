@@ -50,6 +50,8 @@ type view struct {
 	page.Page
 	// cut is set once something was left out.
 	cut bool
+	// detailed is for a report, which need not fit on a screen.
+	detailed bool
 }
 
 func (v *view) render() {
@@ -66,7 +68,9 @@ func (v *view) render() {
 	v.driverTable()
 	v.activityTable()
 	v.sampleTable()
+	v.analysisTables()
 	v.Separate()
+	v.analysisRemarks()
 	v.Labelled("Driver", v.driverRemarks()...)
 	v.Labelled("Stalls", v.stallRemarks()...)
 	v.hostRemarks(false)
