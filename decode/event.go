@@ -40,6 +40,7 @@ const (
 	KindAttention = event.KindAttention
 	KindGC        = event.KindGC
 	KindMemset    = event.KindMemset
+	KindState     = event.KindState
 )
 
 // Timing says where the times of an Event's Span came from.

@@ -13,6 +13,7 @@ import (
 	"github.com/gtrace/gtrace/decode/internal/profiler"
 	"github.com/gtrace/gtrace/decode/internal/python"
 	"github.com/gtrace/gtrace/decode/internal/rocm"
+	"github.com/gtrace/gtrace/decode/internal/state"
 	"github.com/gtrace/gtrace/decode/internal/tracepoint"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/record"
@@ -39,6 +40,7 @@ type process struct {
 	// libraries is indexed by record.Library. The core has no entry.
 	libraries []library
 	lost      uint64
+	shedding  shedding
 }
 
 func newProcess(p *job.Process) *process {
@@ -60,6 +62,7 @@ func newProcess(p *job.Process) *process {
 		record.OfPython:     python.New(p),
 		record.OfMath:       products,
 		record.OfAgent:      agent.New(p, collectives),
+		record.OfState:      state.New(p),
 	}}
 }
 
@@ -94,6 +97,7 @@ func (p *process) library(of record.Library) library {
 }
 
 func (p *process) sweep() {
+	p.reportShed(shedPiece)
 	for _, l := range p.libraries {
 		if s, ok := l.(sweeper); ok {
 			s.Sweep()
@@ -147,6 +151,7 @@ func (p *process) detach(r record.Record) {
 }
 
 func (p *process) end(cost *event.Cost) {
+	p.reportShed(0)
 	// Inner calls are emitted before the groups and ranges around them.
 	p.EndOpenCalls(job.Unfinished)
 	p.endLibraries()

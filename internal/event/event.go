@@ -81,6 +81,7 @@ type Event struct {
 	GEMM       *GEMM
 	Attention  *Attention
 	Collection *Collection
+	State      *State
 
 	// Comm is set for a collective, and for a comm event where the communicator is known.
 	Comm *Communicator

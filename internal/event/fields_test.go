@@ -57,6 +57,10 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 		Activity: &Activity{"kernel", Some[uint64](1), Some[uint64](0), Some[uint64](0)},
 		Sample:   &Sample{Some[uint64](0), Some[uint64](0), Some[uint64](0)},
 		Borrowed: true, Sampled: true, Collection: &Collection{Some(0), Some[uint64](0), Some[uint64](0)},
+		State: &State{
+			true, Some(2), &CommState{Some(Counts{}), Some[uint64](0), 1, Some[uint64](0), Ending, true},
+			&ThreadState{"sleeping", "read", InsideJob, "f", true, true}, &QueueState{Packets: []string{"k"}}, &DeadState{1, "e"},
+		},
 		Unit: "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},
 	}
 	var all []Event

@@ -59,6 +59,8 @@ const (
 	KindGC
 	// KindMemset fills memory on an NVIDIA GPU. Only the agent sees it.
 	KindMemset
+	// KindState is part of what a snapshot found in a process.
+	KindState
 )
 
 var kindNames = [...]string{
@@ -90,6 +92,7 @@ var kindNames = [...]string{
 	KindAttention: "attention",
 	KindGC:        "gc",
 	KindMemset:    "memset",
+	KindState:     "state",
 }
 
 // String returns the kind's name in JSON.

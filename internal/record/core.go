@@ -22,6 +22,7 @@ const (
 	OfPython
 	OfMath
 	OfAgent
+	OfState
 )
 
 // Library returns the block that a kind is in.
