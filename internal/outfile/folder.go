@@ -19,6 +19,8 @@ type Folder struct {
 	// made is where the folder was created, or nil if it existed.
 	made  *place
 	files map[*Member]struct{}
+	// maker is the user to whom a new file in it comes to belong.
+	maker uint32
 }
 
 // OpenFolder creates the folder at path unless it exists, and fails at once if it cannot be written.
@@ -32,6 +34,10 @@ func OpenFolder(path string) (*Folder, error) {
 	if err != nil {
 		f.Close()
 		return nil, err
+	}
+	var stat unix.Stat_t
+	if unix.Fstat(int(trial.file.file.Fd()), &stat) == nil {
+		f.maker = stat.Uid
 	}
 	trial.Abort()
 	return f, nil

@@ -59,7 +59,7 @@ func New(options Options) (*Buffer, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Buffer{options: options, packer: packer, feed: newFeed(), ledger: newLedger(), grown: make(chan struct{})}, nil
+	return &Buffer{options: options, packer: packer, feed: newFeed(), ledger: newLedger(), written: time.Now(), grown: make(chan struct{})}, nil
 }
 
 // Write takes one segment, as a capture.Writer gives it. It waits for no decoder and no dump.

@@ -11,7 +11,7 @@ func (b *Buffer) evict() {
 	earliest, stops := b.ledger.now, []uint64{b.ledger.latest}
 	for _, p := range b.ledger.processes {
 		if b.mayStall(p) {
-			earliest, stops = min(earliest, p.stillSince), append(stops, p.stillIn)
+			earliest, stops = min(earliest, p.workedAt), append(stops, p.stillIn)
 		}
 	}
 	for len(b.segments) > 1 && b.segments[0].to <= earliest-int64(b.options.Keep) {

@@ -11,30 +11,56 @@ import (
 
 // progress is when a process was last seen to work.
 type progress struct {
-	worked bool
-	// stillSince is the last time at which it worked or may have, and stillIn that segment.
-	stillSince int64
-	stillIn    uint64
+	// workedAt is 0 until it has. stillSince is the last time at which it may have, and stillIn that segment.
+	workedAt, stillSince int64
+	stillIn              uint64
 	// reported says that a Stall has named it, and it has not worked since.
 	reported bool
+	// blind says that its launches are shed, and that no collective since has shown it at work without them.
+	blind, shed bool
+	shedSerial  uint64
 }
 
 // take leaves out polls, waits and ranges, which a watchdog's thread may keep up in a job that is stuck.
 func (p *progress) take(r record.Record, in uint64) {
+	worked, unseen := false, false
 	switch r.Kind() {
-	case record.Launch, record.GraphLaunch, record.Copy, record.Collective, record.ProxyDone,
-		record.Packet, record.QueueProgress, record.AgentCopy, record.HIPLaunch, record.HIPGraphLaunch,
-		record.AgentWork, record.AgentChannel:
-		p.worked, p.reported = true, false
+	case record.Collective:
+		worked, p.blind = true, false
+	case record.Launch, record.GraphLaunch, record.Copy, record.ProxyDone, record.Packet, record.AgentCopy,
+		record.HIPLaunch, record.HIPGraphLaunch, record.AgentWork, record.AgentChannel:
+		worked = true
+	case record.QueueProgress:
+		worked = anyQueueMoved(r.Tail())
 	case record.Lost, record.Gap:
-		// Work may have gone unseen.
-		if p.reported {
-			return
-		}
-	default:
-		return
+		unseen = true
+	case record.Shed:
+		unseen = p.blind
+		p.takeShed(r)
 	}
-	p.stillSince, p.stillIn = max(p.stillSince, r.Time()), in
+	if worked {
+		p.workedAt, p.reported = max(p.workedAt, r.Time()), false
+	}
+	if worked || unseen && !p.reported {
+		p.stillSince, p.stillIn = max(p.stillSince, r.Time()), in
+	}
+}
+
+func (p *progress) takeShed(r record.Record) {
+	if serial := r.OrZero(record.ShedSerial); serial > p.shedSerial {
+		shed := record.Groups(r.OrZero(record.ShedGroups)).Has(record.Work)
+		p.blind, p.shed, p.shedSerial = shed && (p.blind || !p.shed), shed, serial
+	}
+}
+
+// anyQueueMoved is false for the first reading of a queue.
+func anyQueueMoved(tail []byte) bool {
+	for ; len(tail) >= record.ProgressSize; tail = tail[record.ProgressSize:] {
+		if queue := record.ProgressAt(tail); queue.After != queue.Before {
+			return true
+		}
+	}
+	return false
 }
 
 // A Process is one that is being recorded.
@@ -48,7 +74,7 @@ type Process struct {
 
 func (b *Buffer) describe(p *process) Process {
 	described := Process{ID: event.ProcessID{Host: p.info.Host, PID: p.info.PID, Start: p.info.Start, Execs: p.info.Execs}, Command: p.info.Command}
-	if p.worked {
+	if p.workedAt != 0 {
 		described.Idle = event.Some(b.idle(p))
 		described.Stalled = b.options.Stall > 0 && b.idle(p) >= b.options.Stall
 	}
@@ -57,11 +83,14 @@ func (b *Buffer) describe(p *process) Process {
 
 // idle goes by the watermark, so a recorder that is behind or was stopped makes no process look idle.
 func (b *Buffer) idle(p *process) time.Duration {
+	if p.blind && !p.reported {
+		return 0
+	}
 	return time.Duration(max(b.ledger.now-p.stillSince, 0))
 }
 
 func (b *Buffer) mayStall(p *process) bool {
-	return b.options.Stall > 0 && p.worked && !p.reported && p.endedIn == 0
+	return b.options.Stall > 0 && p.workedAt != 0 && !p.reported && p.endedIn == 0
 }
 
 // A Stall is some processes that have stopped working.
@@ -87,7 +116,7 @@ func (b *Buffer) TakeStall() *Stall {
 	if len(still) == 0 || b.idle(still[0]) < b.options.Stall {
 		return nil
 	}
-	stall := &Stall{Window: b.window(still[0].stillIn, still[0].stillSince)}
+	stall := &Stall{Window: b.window(still[0].stillIn, still[0].workedAt)}
 	for _, p := range still {
 		if p.stillIn <= stall.Window.last().number {
 			p.reported, stall.Processes = true, append(stall.Processes, b.describe(p))

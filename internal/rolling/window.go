@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"time"
 
@@ -115,17 +116,19 @@ func noRoom(code, which string, missing time.Duration) []byte {
 	}.Encode()
 }
 
-// stillHolds leaves out a note about one moment, and one that starts with a pid which is gone.
+var namedPID = regexp.MustCompile(`\bpid (\d+)`)
+
+// stillHolds leaves out a note about one moment, and one about a pid that is gone.
 func stillHolds(n note) bool {
 	var info record.NoteInfo
 	if json.Unmarshal(n.tail, &info) != nil || info.Code == "process_missed" || info.Code == "agent_not_awake" {
 		return false
 	}
-	var pid int
-	if _, err := fmt.Sscanf(info.Message, "pid %d", &pid); err != nil {
+	pid := namedPID.FindStringSubmatch(info.Message)
+	if pid == nil {
 		return true
 	}
-	_, err := os.Stat(fmt.Sprint("/proc/", pid))
+	_, err := os.Stat("/proc/" + pid[1])
 	return err == nil
 }
 
