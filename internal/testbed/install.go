@@ -104,11 +104,37 @@ func aptInstall(packages []string) error {
 	if err := Run(exec.Command("apt-get", "update", "-qq")); err != nil {
 		return err
 	}
+	allow, err := forbidServices()
+	if err != nil {
+		return err
+	}
 	cmd := exec.Command("apt-get", "install", "-qq", "--yes", "--no-install-recommends",
 		"-o", "DPkg::Lock::Timeout=300")
 	cmd.Args = append(cmd.Args, packages...)
 	cmd.Env = append(os.Environ(), "DEBIAN_FRONTEND=noninteractive")
-	return Run(cmd)
+	return errors.Join(Run(cmd), allow())
+}
+
+// forbidServices keeps Debian's packages from starting their daemons, unless the machine has a policy
+// of its own.
+func forbidServices() (allow func() error, err error) {
+	const policy = "/usr/sbin/policy-rc.d"
+	if exists(policy) {
+		return func() error { return nil }, nil
+	}
+	return func() error { return os.Remove(policy) }, os.WriteFile(policy, []byte("#!/bin/sh\nexit 101\n"), 0o755)
+}
+
+// NeedDaemon is Need for a package whose service has its name. If it is installed here, it does not
+// start at the next boot either.
+func NeedDaemon(command, debianPackage string) error {
+	if onPath(command) {
+		return nil
+	}
+	if err := Need(command, debianPackage); err != nil || !onPath("systemctl") {
+		return err
+	}
+	return Run(exec.Command("systemctl", "disable", debianPackage+".service"))
 }
 
 // onPath takes an absolute path too, for a file that is no program.

@@ -77,16 +77,36 @@ func Launch(options Options) (*Job, error) {
 	return job, nil
 }
 
-func (j *Job) launch(simulator string) (err error) {
-	for rank := range j.Options.Ranks {
-		env, err := j.Options.rankSettings(rank, j.Dir, simulator)
+// WriteSettings writes each rank's variables to rankN.env in dir, for a job that another launcher starts.
+func WriteSettings(options Options, dir string) error {
+	options, err := options.withDefaults()
+	if err != nil {
+		return err
+	}
+	simulator, err := Simulator()
+	if err != nil {
+		return err
+	}
+	return options.writeSettings(dir, simulator)
+}
+
+func (o Options) writeSettings(dir, simulator string) error {
+	for rank := range o.Ranks {
+		env, err := o.rankSettings(rank, dir, simulator)
 		if err != nil {
 			return err
 		}
-		path := filepath.Join(j.Dir, fmt.Sprintf("rank%d.env", rank))
-		if err := os.WriteFile(path, []byte(strings.Join(env, "\n")), 0o644); err != nil {
+		path := filepath.Join(dir, fmt.Sprintf("rank%d.env", rank))
+		if err := os.WriteFile(path, []byte(strings.Join(env, "\n")+"\n"), 0o644); err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+func (j *Job) launch(simulator string) (err error) {
+	if err := j.Options.writeSettings(j.Dir, simulator); err != nil {
+		return err
 	}
 	command := slices.Concat(j.Options.Prefix, []string{j.program, j.Dir, strconv.Itoa(j.Options.Ranks)})
 	env := inheritedSettings()

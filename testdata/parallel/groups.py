@@ -10,10 +10,11 @@ class Group:
     def __init__(self, name: str, index: int, members: range, count: int, microseconds: int) -> None:
         self.count, self.microseconds = count, microseconds
         self.has_fault = fault.comm == name and fault.rank in members
+        self.name = name.encode()  # NCCL keeps the pointer
         self.comm = None
         if len(members) > 1:
             label = f"{name}{index}".encode()
-            self.comm = gpu.new_communicator(label, name.encode(), members.index(rank), len(members))
+            self.comm = gpu.new_communicator(label, self.name, members.index(rank), len(members))
 
     def all_reduce(self, step: int, stream: Handle) -> None:
         if not self.comm:

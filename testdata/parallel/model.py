@@ -18,7 +18,9 @@ class Model:
             extra = fault.delay_us if layer == 1 and strikes("kernel", step) else 0
             gpu.launch(b"norm", 300, self.compute)
             gpu.launch(b"attention", 1000 + extra, self.compute)  # planted: kernel
-            gpu.launch(b"gemm", 1200, self.compute)
+            if layer == 1 and strikes("migration", step):
+                gpu.fault_in_next_kernel()
+            gpu.launch(b"gemm", 1200, self.compute)  # planted: migration
             self.tp.all_reduce(step, self.compute)
 
     def backward(self, step: int) -> None:

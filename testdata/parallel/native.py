@@ -1,8 +1,11 @@
 """CUDA, NCCL and the test bed's gate. Like PyTorch, ctypes releases the GIL around each call."""
 
 import ctypes
+import os
 
 gpu = ctypes.CDLL("libparallel.so")
+if rocr := os.environ.get("JOB_ROCR"):
+    ctypes.CDLL(rocr)  # gtrace asks AMD's driver only about processes that have it
 
 
 class Handle(ctypes.c_void_p):

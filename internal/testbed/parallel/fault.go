@@ -1,3 +1,5 @@
+//go:build linux
+
 package parallel
 
 import (
@@ -22,6 +24,10 @@ const (
 	Sleep      Kind = "sleep"      // a sleep in the training loop
 	Kernel     Kind = "kernel"     // one of the step's three launches of SlowKernel runs longer
 	Link       Kind = "link"       // each collective of Rank's Comm runs longer, once all have arrived
+	// Migration stalls one matrix product in each step on page faults, which Options.Machine reports
+	// while they last. The rank is a hybrid that no hardware has: it runs on the CUDA simulator, and
+	// loads ROCr only so that gtrace takes an interest in AMD's driver.
+	Migration Kind = "migration"
 )
 
 // The faults that hang a job.
@@ -49,7 +55,7 @@ type Fault struct {
 	// or the third for a fault that hangs.
 	Step  int
 	Every int // steps from one strike to the next; default 1
-	// Delay is 40 ms by default, 15 ms for Kernel, and 4 ms for Link. With Ahead, a host's delay reaches
+	// Delay is 40 ms by default, 15 ms for Kernel and Migration, and 4 ms for Link. With Ahead, a host's delay reaches
 	// the GPU only once it has used up a lead of some 100 ms.
 	Delay time.Duration
 }
@@ -61,7 +67,7 @@ func (f Fault) withDefaults(warmup int) Fault {
 	f.Step = cmp.Or(f.Step, warmup)
 	f.Comm = cmp.Or(f.Comm, "tp")
 	f.Every = cmp.Or(f.Every, 1)
-	usual := map[Kind]time.Duration{Kernel: 15 * time.Millisecond, Link: 4 * time.Millisecond}
+	usual := map[Kind]time.Duration{Kernel: 15 * time.Millisecond, Migration: 15 * time.Millisecond, Link: 4 * time.Millisecond}
 	f.Delay = cmp.Or(f.Delay, usual[f.Kind], 40*time.Millisecond)
 	return f
 }

@@ -1,3 +1,5 @@
+//go:build linux
+
 package parallel
 
 import (
@@ -45,7 +47,7 @@ func TestHealthyJobOnNamedNodes(t *testing.T) {
 // A busy machine only makes steps longer, so these are lower bounds, on a rank that shares no
 // communicator with the one at fault.
 func TestSlowFaultsHoldUpEveryRank(t *testing.T) {
-	for kind, delay := range map[Kind]time.Duration{GC: 60, DataLoader: 200, Sleep: 200, Kernel: 200, Link: 40} {
+	for kind, delay := range map[Kind]time.Duration{GC: 100, DataLoader: 200, Sleep: 200, Kernel: 200, Link: 40} {
 		t.Run(string(kind), func(t *testing.T) {
 			delay *= time.Millisecond
 			job := Start(t, Options{Options: testbed.Options{Steps: 1}, Fault: Fault{Kind: kind, Rank: 2, Delay: delay}})

@@ -1,3 +1,5 @@
+//go:build linux
+
 // Package parallel runs a Python job with tensor and data parallel communicators on NVIDIA's libnccl
 // and the simulated driver, and plants faults in it.
 //
@@ -9,12 +11,14 @@ package parallel
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/gtrace/gtrace/internal/testbed"
 	"github.com/gtrace/gtrace/internal/testbed/python"
+	"github.com/gtrace/gtrace/internal/testbed/rocm"
 )
 
 // A Sync is how a host waits for its GPU.
@@ -43,6 +47,8 @@ type Options struct {
 	RAS    bool         // NCCL's RAS, on loopback, without which its list of communicators is empty
 	Ranges bool         // an NVTX range "step" around each step
 	Python python.Build // default python.Default
+	// Machine stands for AMD's driver, which Migration needs. gtrace must run on it.
+	Machine *rocm.Machine
 }
 
 func (o Options) withDefaults() (_ Options, err error) {
@@ -61,6 +67,8 @@ func (o Options) withDefaults() (_ Options, err error) {
 		return o, fmt.Errorf("%d ranks do not divide into groups of %d", o.Ranks, o.TP)
 	case o.Fault.Rank < 0 || o.Fault.Rank >= o.Ranks:
 		return o, fmt.Errorf("the fault is on rank %d, in a job of %d", o.Fault.Rank, o.Ranks)
+	case o.Fault.Kind == Migration && o.Machine == nil:
+		return o, errors.New("migrations need a Machine to report them")
 	case o.Python.Program == "":
 		o.Python, err = python.Install(python.Default)
 	}
@@ -81,6 +89,12 @@ func (o Options) forLauncher() (testbed.Options, error) {
 		"PYTHONDONTWRITEBYTECODE=1", "PYTHONNOUSERSITE=1"}
 	if o.RAS {
 		env = append(env, "NCCL_RAS_ENABLE=1", "NCCL_RAS_ADDR=127.0.0.1:0")
+	}
+	if o.Machine != nil {
+		version, installErr := rocm.Install(rocm.DefaultVersion)
+		err = errors.Join(err, installErr)
+		env = append(env, o.Machine.Variable(), "JOB_ROCR="+version.HSA, fmt.Sprint("JOB_KFD_GPU=", rocm.GPUs[0].ID),
+			fmt.Sprint("JOB_MIGRATION_US=", o.Fault.Delay.Microseconds()))
 	}
 	launched := o.Options
 	launched.Interpreter, launched.Script = o.Python.Program, testbed.Testdata("parallel", "train.py")

@@ -86,6 +86,9 @@ func NewMachine(options MachineOptions) (_ *Machine, err error) {
 
 func (m *Machine) socketPath() string { return filepath.Join(m.dir, "socket") }
 
+// Variable returns the NAME=VALUE by which a job finds the machine.
+func (m *Machine) Variable() string { return "KFD_MACHINE=" + m.socketPath() }
+
 // Prefix returns the words that make the command after them run on the machine, with the same pid.
 func (m *Machine) Prefix() []string {
 	if m.options.FaultVMReads {

@@ -104,7 +104,7 @@ func (o Options) settings(dir string) ([]string, error) {
 		settings = append(settings, "JOB_MODULE_"+name+"="+path)
 	}
 	if o.Machine != nil {
-		settings = append(settings, "KFD_MACHINE="+o.Machine.socketPath())
+		settings = append(settings, o.Machine.Variable())
 	}
 	if !o.NoTruth {
 		settings = append(settings, "KFD_TRUTH="+truthPath(dir))

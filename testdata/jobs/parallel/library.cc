@@ -4,6 +4,7 @@
 #include "../train/host_stubs.h"
 #include "../train/kernel.h"
 #include "../train/nvtx.h"
+#include "migration.h"
 
 #include <vector>
 
@@ -78,6 +79,8 @@ void launch(const char *name, uint32_t microseconds, cudaStream_t stream) {
   kernel.microseconds = microseconds;
   kernel.launch(stream);
 }
+
+void fault_in_next_kernel() { simulator().stall_next_kernel(migrate_pages); }
 
 Communicator *new_communicator(const char *label, const char *name, int rank, int size) {
   return new Communicator(label, name, rank, size);

@@ -15,6 +15,9 @@ struct SimulatorControl {
 
   // Replaces SIM_COLLECTIVE_US for the kernels that a declared communicator launches from now on.
   void (*set_collective_time)(void *comm, int64_t microseconds);
+
+  // This thread's next kernel, other than NCCL's, also lasts for as long as `stall` runs.
+  void (*stall_next_kernel)(void (*stall)());
 };
 
 constexpr CUuuid simulator_control_id{"gtrace-sim-ctrl"};

@@ -5,6 +5,8 @@
 #include "entry.h"
 #include "nccl_kernel.h"
 
+#include <utility>
+
 // The test bed's own kernels take their time as their first parameter. A framework's do not.
 static uint32_t kernel_us(const KernelLaunch &launch) {
   static const long fixed = number_setting("SIM_KERNEL_US", -1);
@@ -12,6 +14,10 @@ static uint32_t kernel_us(const KernelLaunch &launch) {
     return fixed;
   return launch.parameters ? *static_cast<uint32_t *>(launch.parameters[0]) : 0;
 }
+
+static thread_local void (*next_stall)();
+
+void stall_next_kernel(void (*stall)()) { next_stall = stall; }
 
 Submission kernel_run(const KernelLaunch &launch) {
   Fields description;
@@ -24,7 +30,12 @@ Submission kernel_run(const KernelLaunch &launch) {
   if (is_nccl_kernel(launch.function->name))
     return device_work(activity, std::move(description), nccl_kernel(launch));
   uint32_t microseconds = kernel_us(launch);
-  return device_work(activity, std::move(description), [=](Fields &) { sleep_us(microseconds); });
+  return device_work(activity, std::move(description),
+                     [=, stall = std::exchange(next_stall, nullptr)](Fields &) {
+                       if (stall)
+                         stall();
+                       sleep_us(microseconds);
+                     });
 }
 
 static CUresult launch_kernel(Stream &stream, const KernelLaunch &launch) {

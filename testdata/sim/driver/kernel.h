@@ -18,4 +18,6 @@ struct KernelLaunch {
 };
 
 // Reads the launch's arguments at once; they need not outlive the call.
+void stall_next_kernel(void (*stall)());
+
 Submission kernel_run(const KernelLaunch &launch);

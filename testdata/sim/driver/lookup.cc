@@ -2,6 +2,7 @@
 #include "../common/control.h"
 #include "device_work.h"
 #include "entry.h"
+#include "kernel.h"
 #include "nccl_peers.h"
 
 #include <cstring>
@@ -54,7 +55,7 @@ ENTRY cuGetProcAddress_v2(const char *name, void **entry, int cuda_version, cuui
 
 ENTRY cuGetExportTable(const void **table, const CUuuid *id) {
   static constexpr SimulatorControl control{set_current_step, declare_communicator,
-                                            set_collective_time};
+                                            set_collective_time, stall_next_kernel};
   static constexpr ToolTable tools{[](const Tool *tool) { attached_tool = tool; }};
   if (memcmp(id, &simulator_control_id, sizeof *id) == 0)
     *table = &control;
