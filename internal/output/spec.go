@@ -70,14 +70,8 @@ func newSpec(format export.Format, path string) (Spec, error) {
 	if path == "" {
 		return Spec{}, fmt.Errorf("%s= names no file: add a path, or - for standard output", format)
 	}
-	if strings.Contains(path, "%h") {
-		host, err := os.Hostname()
-		if err != nil {
-			return Spec{}, fmt.Errorf("find the host name for %%h: %w", err)
-		}
-		path = strings.ReplaceAll(path, "%h", host)
-	}
-	return Spec{Format: format, Path: path}, nil
+	path, err := expand(format, path)
+	return Spec{Format: format, Path: path}, err
 }
 
 // FormatList names the formats and their usual extensions, for people.
