@@ -10,6 +10,8 @@ type member struct {
 	rank  *rank
 	comm  *comm
 	place event.Optional[int]
+	// woken is set once NCCL has timed one of its collectives.
+	woken bool
 	// previous is the rank's tally at its last arrival, on the host and on the device.
 	previous [2]event.Optional[tally]
 
@@ -23,6 +25,8 @@ type member struct {
 	// owed is how much of its present lateness is of its own making, and proved how much of that is
 	// known to have held up the GPUs. A host that runs ahead stays late through many collectives.
 	owed, proved int64
+	// credit is the work that the middle rank has done ahead of it, beside a collective on another stream.
+	credit int64
 	// caused sums all that it has come to owe, and blamed what was proved.
 	caused, blamed int64
 	causes         lateness
@@ -77,10 +81,14 @@ func (m *member) count(a *arrival, onDevice bool) {
 func (m *member) judge(a, middle *arrival, onDevice bool) {
 	late := a.at - middle.at
 	if late <= 0 || !a.since.OK || !middle.since.OK {
-		m.owed, m.proved = 0, 0
+		m.owed, m.proved, m.credit = 0, 0, 0
 		return
 	}
 	excess := a.since.Value.minus(middle.since.Value)
+	if onDevice {
+		excess.own -= m.credit
+		m.credit = max(-excess.own, 0)
+	}
 	fresh := clamp(excess.own, late)
 	kept := clamp(m.owed+min(excess.own, 0), late-fresh)
 	m.owed, m.proved = kept+fresh, min(m.proved, kept)

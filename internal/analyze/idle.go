@@ -18,7 +18,8 @@ const (
 	maxIdleRows = 256
 )
 
-// GPUTime is where the time of some GPUs went, from their first work to their last.
+// GPUTime is where the time of some GPUs went, from their first work to their last. It leaves out
+// the times of which nothing is known.
 type GPUTime struct {
 	Duration      int64 `json:"duration_ns"`
 	Idle          int64 `json:"idle_ns"`
@@ -55,7 +56,8 @@ func (r *rank) hasGPUTime() bool { return r.kernels.timed() && !r.severalGPUs }
 
 func (r *rank) gpuTime() GPUTime {
 	whole, computed, communicated := r.busy.until-r.firstBusy, r.of[computing].total, r.of[communicating].total
-	return GPUTime{whole, whole - r.busy.total, computed, communicated, computed + communicated - r.running.total}
+	unknown := r.runningOrUnseen.total - r.running.total
+	return GPUTime{whole - unknown, whole - r.busy.total, computed, communicated, computed + communicated - r.running.total}
 }
 
 func (result *Result) addGPUTime(ranks []*rank) {

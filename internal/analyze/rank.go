@@ -27,9 +27,12 @@ type rank struct {
 	// spans have not been swept. The latest of some may yet be extended, and are counted from 1.
 	spans                               []span
 	latestUnsure, latestCall, latestRun int
-	latestLaunch                        uint64
+	latestGroup                         groupKey
 	timeline
 }
+
+// A groupKey has the group only where the launch is not known.
+type groupKey struct{ launch, group uint64 }
 
 type timedWork struct {
 	span
@@ -39,7 +42,7 @@ type timedWork struct {
 
 func (a *Analysis) take(r *rank, e *event.Event) {
 	if r.kernel.OK {
-		r.takeKernel(e.Kind == event.KindCollective && e.Launch == r.kernel.Value.launch)
+		r.takeKernel(e.Kind == event.KindCollective && e.Launch != 0 && e.Launch == r.kernel.Value.launch)
 	}
 	switch e.Kind {
 	case event.KindKernel, event.KindCopy, event.KindMemset, event.KindGraph, event.KindCollective:
@@ -65,7 +68,11 @@ func (a *Analysis) take(r *rank, e *event.Event) {
 			r.spans = append(r.spans, span{start: start, end: end, activity: migrating})
 		}
 	case event.KindLost:
-		r.spans = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: unseen})
+		if shed := e.Shed(); shed == nil || slices.Contains(shed, event.ShedWaits) {
+			r.spans = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: unseen})
+		} else if slices.Contains(shed, event.ShedKernels) {
+			r.takeHostTime(e, kernelsUnseen)
+		}
 	}
 }
 
@@ -141,11 +148,19 @@ func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 			call.match, call.operation, call.bytes = e.Collective.Match, operation, e.Bytes.Value
 		}
 	}
+	if m := call.member; m != nil && !m.woken && e.Collective.Timed != nil {
+		// NCCL sets up its timers in this call, which is gtrace's doing and not the rank's.
+		m.woken, r.spans = true, append(r.spans, span{start: e.Time, end: e.Span.Start + 1, activity: unseen})
+	}
 	run := call
 	run.start, run.activity = e.Span.Start, communicating
 
 	// A group's collectives run in any order within their kernel, so they arrive as one.
-	if r.latestCall > 0 && e.Launch != 0 && e.Launch == r.latestLaunch {
+	group := groupKey{launch: e.Launch}
+	if e.Launch == 0 && e.Collective != nil {
+		group.group = e.Collective.Group
+	}
+	if r.latestCall > 0 && group != (groupKey{}) && group == r.latestGroup {
 		if first := &r.spans[r.latestCall-1]; first.member == call.member && first.timing == call.timing {
 			first.join(call)
 			if call.timing == event.Device {
@@ -155,7 +170,7 @@ func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 		}
 	}
 	r.spans = append(r.spans, call)
-	r.latestCall, r.latestLaunch = len(r.spans), e.Launch
+	r.latestCall, r.latestGroup = len(r.spans), group
 	if call.timing == event.Device {
 		r.spans = append(r.spans, run)
 		r.latestRun = len(r.spans)

@@ -13,14 +13,13 @@ import (
 
 const (
 	maxLandmarks = 1 << 11
-	// A landmark is judged by its latest periods, and needs a few.
-	keptPeriods, leastPeriods = 64, 3
+	leastPeriods = 3
 )
 
 var stepName = regexp.MustCompile(`(?i)^(profiler|train(ing)?[_ ]?)?(step|iter(ation)?)$`)
 
-// steps finds the job's period on one rank, since all go in step. A call that is made once in each
-// step recurs evenly, and one that is made in each layer comes in bursts.
+// steps finds the job's period on one rank, since all go in step. It is the longest with which
+// many different calls recur: each layer has more, and a log line every few steps has only a few.
 type steps struct {
 	rank        *rank
 	landmarks   map[landmarkKey]*landmark
@@ -39,7 +38,6 @@ type landmark struct {
 	stack                []string
 	first, last, longest int64
 	count                int
-	periods              [keptPeriods]int64
 	onDevice             bool
 }
 
@@ -79,23 +77,11 @@ func (l *landmark) add(time int64) {
 	if l.first == 0 {
 		l.first, l.last = time, time
 	} else if time > l.last {
-		l.periods[l.count%keptPeriods] = time - l.last
 		l.last, l.longest, l.count = time, max(l.longest, time-l.last), l.count+1
 	}
 }
 
 func (l *landmark) mean() int64 { return (l.last - l.first) / int64(l.count) }
-
-func (l *landmark) recent() []int64 { return slices.Clone(l.periods[:min(l.count, keptPeriods)]) }
-
-func (l *landmark) isEven() bool {
-	var sum int64
-	for _, period := range l.recent() {
-		sum += period
-	}
-	ratio := share(median(l.recent())*int64(len(l.recent())), sum)
-	return ratio > 0.6 && ratio < 1.4
-}
 
 // Step is the job's period.
 type Step struct {
@@ -109,22 +95,24 @@ type Step struct {
 }
 
 func (s *steps) step() *Step {
-	var even []*landmark
+	var recurring []*landmark
 	for _, l := range s.landmarks {
-		if l.count >= leastPeriods && 2*(l.last-l.first) >= s.last-s.first && (l.isNamedStep() || l.isEven()) {
-			even = append(even, l)
+		if l.count >= leastPeriods && 2*(l.last-l.first) >= s.last-s.first {
+			recurring = append(recurring, l)
 		}
 	}
-	slices.SortFunc(even, func(a, b *landmark) int {
+	slices.SortFunc(recurring, func(a, b *landmark) int {
 		return cmp.Or(cmp.Compare(b.mean(), a.mean()), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
 	})
-	if i := slices.IndexFunc(even, (*landmark).isNamedStep); i >= 0 {
-		return even[i].step()
+	if i := slices.IndexFunc(recurring, (*landmark).isNamedStep); i >= 0 {
+		return recurring[i].step()
 	}
-	// A lone call that recurs more slowly is more likely a log line than the step.
-	for i, l := range even {
-		if i+1 < len(even) && share(even[i+1].mean(), l.mean()) > 0.9 || len(even) == 1 {
-			return l.step()
+	for first, end := 0, 0; first < len(recurring); first++ {
+		for end < len(recurring) && share(recurring[end].mean(), recurring[first].mean()) > 0.9 {
+			end++
+		}
+		if end-first >= min(max(len(recurring)/20, 2), len(recurring)) {
+			return recurring[(first+end)/2].step()
 		}
 	}
 	return nil

@@ -21,7 +21,9 @@ const (
 	collecting
 	loading
 	migrating
+	// In these the GPU may have been busy. In unseen the rank may have been waiting too.
 	unseen
+	kernelsUnseen
 	activities
 )
 
@@ -76,8 +78,8 @@ type timeline struct {
 	stacks  [activities][]string
 	longest [activities]span
 	// running is the union of computing and communicating, and busy adds all that may have run.
-	running, busy    cover
-	waitingOrCalling cover
+	running, busy                     cover
+	waitingOrCalling, runningOrUnseen cover
 	gaps
 }
 
@@ -114,7 +116,7 @@ func (a *Analysis) sweep(r *rank, until int64) {
 
 // forgetArrivals keeps time that was not properly seen from being held against the rank.
 func (r *rank) forgetArrivals(missed *span) {
-	if missed.activity != computing && missed.activity != unsure {
+	if missed.activity != computing && missed.activity != unsure && missed.activity != kernelsUnseen {
 		for _, m := range r.members {
 			m.previous = [2]event.Optional[tally]{}
 		}
@@ -148,6 +150,7 @@ func (t *timeline) add(s *span) {
 	switch s.activity {
 	case computing, communicating:
 		t.running.add(s)
+		t.runningOrUnseen.add(s)
 		t.addBusy(s)
 	case calling:
 		t.waitingOrCalling.add(s)
@@ -158,9 +161,10 @@ func (t *timeline) add(s *span) {
 		t.waitingOrCalling.add(s)
 	case unsure:
 		t.addBusy(s)
-	case unseen:
+	case unseen, kernelsUnseen:
 		if t.busy.until != 0 {
 			t.addBusy(s)
+			t.runningOrUnseen.add(s)
 		}
 	case collecting, loading:
 		if longest := &t.longest[s.activity]; s.end-s.start > longest.end-longest.start {

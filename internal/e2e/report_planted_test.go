@@ -4,13 +4,17 @@ package e2e
 
 import (
 	"fmt"
+	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/gtrace/gtrace/internal/testbed"
 	"github.com/gtrace/gtrace/internal/testbed/generated"
 	"github.com/gtrace/gtrace/internal/testbed/parallel"
+	"github.com/gtrace/gtrace/internal/testbed/rocm"
+	"github.com/gtrace/gtrace/internal/testbed/traceproc"
 )
 
 // tracePlanted returns the folder of a capture of the job's steps.
@@ -68,6 +72,38 @@ func TestPlantedStragglerIsNamedWithItsCauseAndLine(t *testing.T) {
 			}
 			t.Log(f.Message, f.Evidence)
 		})
+	}
+}
+
+func TestPlantedMigrationsAreTheStragglersCause(t *testing.T) {
+	testbed.RequireRoot(t)
+	variables, err := testbed.AgentVariables(gtrace, t.TempDir())
+	must(t, err)
+	machine, path := rocm.StartMachine(t, rocm.MachineOptions{}), filepath.Join(t.TempDir(), captureFile)
+	job := parallel.Start(t, parallel.Options{
+		Options: testbed.Options{Env: variables}, Machine: machine, Fault: parallel.Fault{Kind: parallel.Migration, Rank: 2},
+	})
+	tracer, err := testbed.StartTracer(machine.Gtrace(gtrace, "-p", strconv.Itoa(job.PID), "-o", path))
+	must(t, err)
+	t.Cleanup(tracer.Kill)
+	must(t, job.Run())
+	must(t, tracer.Stop())
+	analysisOf(t, path).expectFault(t, "straggler", "migration", 2)
+}
+
+func TestFindingIsMarkedInPerfettoWhereTheRankWasLate(t *testing.T) {
+	folder, path := generate(t, generated.Job{Pause: delays{2: pause}}), filepath.Join(t.TempDir(), "one.pftrace")
+	runWell(t, exec.Command(gtrace, "export", folder, "--ranks", "2", "-o", path))
+	loaded := traceproc.Open(t, path)
+	loaded.CheckClean()
+	marks := thoseThat(loaded.Slices(), func(s traceproc.Slice) bool { return s.Track == "finding: straggler" })
+	for _, mark := range marks {
+		if !strings.HasPrefix(mark.Process, "rank 2") || abs(mark.Dur-int64(pause)) > 1e6 || mark.Args["rests_on"] != "bound" || mark.Args["evidence"] == nil {
+			t.Errorf("%+v", mark)
+		}
+	}
+	if len(marks) == 0 {
+		t.Error("nothing is marked")
 	}
 }
 

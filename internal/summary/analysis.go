@@ -30,8 +30,15 @@ func (v *view) analysisFindings() {
 }
 
 // WriteReport is WriteText at any length, with the findings' evidence and all that comparing the ranks has shown.
+// The verdict on any snapshots comes first.
 func (s *Summary) WriteReport(w io.Writer, width int) error {
 	v := &view{report: s.report(), limits: layouts[0], Page: page.New(width), detailed: true}
+	if v.Hang != nil {
+		if err := v.Hang.WriteText(w, width); err != nil || len(v.Ranks) == 0 {
+			return err
+		}
+		v.Page.Lines = []string{""}
+	}
 	v.render()
 	return v.Print(w)
 }

@@ -20,6 +20,9 @@ const starvedAfter = int64(time.Second)
 // findings returns what is wrong, worst first.
 func (r *report) findings() []finding.Finding {
 	findings := append([]finding.Finding{}, r.incidents.findings(event.Reset, event.VMFault)...)
+	if r.Hang != nil {
+		findings = append(findings, r.Hang.Findings...)
+	}
 	findings = append(findings, r.headFindings()...)
 	for _, g := range r.starvedGroups() {
 		f := g.finding()

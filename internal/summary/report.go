@@ -11,6 +11,7 @@ import (
 	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
+	"github.com/gtrace/gtrace/internal/hang"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
@@ -25,6 +26,7 @@ type report struct {
 	Hosts    []string        `json:"hosts"`
 	Clocks   []*clocks.Clock `json:"clocks,omitempty"`
 
+	Hang *hang.Report `json:"hang,omitempty"`
 	*analyze.Result
 
 	Ranks         []rankReport `json:"ranks"`
@@ -184,6 +186,9 @@ func (s *Summary) report() *report {
 	r.addUnfinished(s)
 	r.addHeads(s)
 	r.addCauses(s, processes)
+	if s.verdict.Seen() {
+		r.Hang = s.verdict.Report()
+	}
 	r.Findings = r.findings()
 	return r
 }

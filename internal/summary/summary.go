@@ -10,6 +10,7 @@ import (
 	"github.com/gtrace/gtrace/internal/clocks"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/gputime"
+	"github.com/gtrace/gtrace/internal/hang"
 	"github.com/gtrace/gtrace/internal/stall"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -30,6 +31,7 @@ type Summary struct {
 	// Clocks says how the events of several hosts were aligned.
 	Clocks clocks.Alignment
 
+	verdict  *hang.Verdict
 	analysis *analyze.Analysis
 	// result ends the analysis, when it is first asked for.
 	result func() *analyze.Result
@@ -74,7 +76,7 @@ func New() *Summary {
 	otherCauses := cause{message: "(other causes: table full)"}
 	analysis := analyze.New()
 	return &Summary{
-		analysis: analysis, result: sync.OnceValue(analysis.Finish),
+		verdict: hang.New(), analysis: analysis, result: sync.OnceValue(analysis.Finish),
 		processes:   processes{byID: map[event.ProcessID]*process{}, hosts: newTable[string, struct{}](maxProcesses, otherName)},
 		collectives: newTable[collectiveKey, collectiveTotals](maxCollectives, collectiveKey{name: otherName}),
 		kernels:     newTable[string, kernelTotals](maxKernels, otherName),
@@ -104,6 +106,7 @@ func (s *Summary) Add(e *event.Event) {
 
 	s.missing.Add(e)
 	s.analysis.Add(e)
+	s.verdict.Add(e)
 	p := s.processes.of(e.Process)
 	switch e.Kind {
 	case event.KindCollective, event.KindKernel, event.KindGraph, event.KindCopy, event.KindAlloc,
