@@ -174,7 +174,7 @@ func TestRanksDieWhenTheTestGoesAway(t *testing.T) {
 	job := Start(t, Options{Workload: CUDA})
 	check(t, job.launcher.input.Close()) // as the kernel does when this process dies
 	eventually(t, "the job has gone", func() bool {
-		launcher, ranks, err := findJob(job.program, job.Dir, 2)
+		launcher, ranks, err := job.find()
 		return err == nil && launcher == 0 && slices.Max(ranks) == 0
 	})
 }
