@@ -33,10 +33,11 @@ static __always_inline int begin(struct pt_regs *context, struct hit *hit,
   if (hit->process->handle != handle || hit->process->pid != hit->ids >> 32 ||
       hit->process->replaced)
     return 0;
-  if (now == PHASE_RECORDING) {
-    __sync_fetch_and_add(&hit->process->hits, 1);
-    if (hit->row->flags & ROW_STEPPED)
-      __sync_fetch_and_add(&hit->process->stepped_hits, 1);
+  __u64 group = hit->row->group;
+  barrier_var(group);
+  if (now == PHASE_RECORDING && group < PROBE_GROUPS) {
+    __u64 *hits = hit->process->hits[group];
+    __sync_fetch_and_add(hit->row->flags & ROW_STEPPED ? &hits[1] : &hits[0], 1);
   }
   envelope->process = hit->process->handle;
   envelope->thread = hit->ids;

@@ -3,13 +3,15 @@
 
 #include "kernel.h"
 
+// As record.GroupCount.
+enum { PROBE_GROUPS = 10 };
+
 struct process {
   __u32 pid;
   __u32 handle;
   __u32 slot;
-  __u64 replaced; // by exec: the handle's names and layouts no longer apply
-  __u64 hits;
-  __u64 stepped_hits;
+  __u64 replaced;              // by exec: the handle's names and layouts no longer apply
+  __u64 hits[PROBE_GROUPS][2]; // emulated, and stepped
   __u64 lost;
   __u64 lost_reported;
   __u64 stacks_lost;

@@ -54,6 +54,7 @@ struct row {
   __u8 step_count;
   __u8 text;
   __u8 link;
+  __u8 group;
   struct step steps[MAX_STEPS];
 };
 

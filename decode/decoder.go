@@ -69,22 +69,36 @@ func (d *decoder) decodeFor(p *process, r record.Record) {
 		p.DefineAddress(r)
 	case record.DefineGPU, record.DefinePlace:
 		p.Devices.Define(r)
-	case record.Stack, record.DefineStack, record.DefineFrame, record.CalledFrom:
+	case record.Stack, record.DefineStack, record.DefineFrame:
 		p.TakeStack(r)
+	case record.CalledFrom:
+		if call := d.call(r); call == nil || !p.Sheds(call.Group()) {
+			p.TakeStack(r)
+		}
 	case record.Lost:
 		p.lose(r.OrZero(record.LostTotal))
 	case record.Gap:
 		p.gap(r)
+	case record.Shed:
+		p.shed(r)
 	case record.Detach:
 		p.detach(r)
 		delete(d.processes, r.Process())
 	default:
 		if r.Call() == 0 {
 			p.watched(r)
-		} else if int(r.Call()) < len(d.calls) && d.calls[r.Call()] != nil {
-			p.hit(job.Hit{Record: r, Function: d.calls[r.Call()], On: p.Thread(r.Thread())})
+		} else if call := d.call(r); call != nil && !p.Sheds(call.Group()) {
+			p.hit(job.Hit{Record: r, Function: call, On: p.Thread(r.Thread())})
 		}
 	}
+}
+
+// call returns the function that a record is of, or nil.
+func (d *decoder) call(r record.Record) *job.Call {
+	if int(r.Call()) >= len(d.calls) {
+		return nil
+	}
+	return d.calls[r.Call()]
 }
 
 func (d *decoder) watchedOnMachine(r record.Record) {

@@ -94,7 +94,7 @@ func Attach(options Options) (*Session, error) {
 	if options.Inject {
 		s.observers.Loader = agentload.New(s.recorder, options.Warn)
 	}
-	if err := s.start(roots); err != nil {
+	if err := s.start(roots, tracker.Limit{Overhead: options.MaxOverhead, Warn: options.Warn}); err != nil {
 		s.Close()
 		return nil, err
 	}
@@ -125,14 +125,14 @@ func loadPrograms(ringSize int) (*bpf.Programs, error) {
 	}
 }
 
-func (s *Session) start(roots []int) (err error) {
+func (s *Session) start(roots []int, limit tracker.Limit) (err error) {
 	// Without a measured cost, the summary gives no estimate and all else works.
 	calibration, _ := s.programs.Calibrate()
 	s.closing.Go(calibration.Close)
 	if err := s.programs.WatchExec(); err != nil {
 		return err
 	}
-	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.observers, roots); err != nil {
+	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.observers, limit, roots); err != nil {
 		return err
 	}
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
@@ -182,12 +182,18 @@ type Status struct {
 	Records, Lost uint64
 	// Shed names, in order, the groups of probes that MaxOverhead keeps out of some process now.
 	Shed []string
+	// Overhead estimates the largest share of any process's last two seconds that its probes took. It is not
+	// known at first, nor if the cost of a hit could not be measured.
+	Overhead      float64
+	OverheadKnown bool
 }
 
 // Status may be called at any time before Close, from any goroutine.
 func (s *Session) Status() Status {
+	overhead, known := s.tracker.Overhead()
 	return Status{
 		Processes: s.tracker.Traced(), Failures: s.tracker.Failures(), Records: s.recorder.Records(), Lost: s.recorder.Lost(),
+		Shed: s.tracker.Shed().Names(), Overhead: overhead, OverheadKnown: known,
 	}
 }
 

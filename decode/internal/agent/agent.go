@@ -100,5 +100,15 @@ func (d *Decoder) Cancel() {
 	d.process.ForgetCurrentCalls()
 }
 
+// Shed stops waiting for the times that will not be seen.
+func (d *Decoder) Shed(groups record.Groups) {
+	if groups.Has(record.Work) {
+		d.cupti.giveUp()
+	}
+	if groups.Has(record.Network) && d.plugin.isOther {
+		d.plugin.cancel()
+	}
+}
+
 // End emits what is pending.
 func (d *Decoder) End() { d.plugin.End() }

@@ -191,3 +191,14 @@ func (c *cupti) insert(w work, made *call) {
 func (c *cupti) sweep() {
 	maps.DeleteFunc(c.calls, func(_ uint32, made *call) bool { return made.expires < c.process.Now() })
 }
+
+// giveUp lets the calls go without their times. The next call that is seen is like the first of a trace.
+func (c *cupti) giveUp() {
+	for _, made := range c.calls {
+		if e := made.event.Get(); e != nil {
+			e.GiveUpSpan()
+		}
+	}
+	clear(c.calls)
+	c.firstCall, c.ahead = event.Optional[int64]{}, nil
+}

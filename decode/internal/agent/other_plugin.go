@@ -32,6 +32,7 @@ type startedChannel struct {
 func (p *plugin) start(h job.Hit) {
 	word := func(n record.Field) uint64 { return h.OrZero(record.PluginWord + n) }
 	handle := h.OrZero(record.PluginHandle)
+	p.isOther = true
 	switch h.OrZero(record.PluginType) {
 	case groupEvent:
 		p.StartRun(h.On, h.OrZero(record.PluginSlot))

@@ -17,6 +17,8 @@ type plugin struct {
 	plans job.Table[uint32, uint64]
 	// started holds the channels that are running, by the other plugin's handles.
 	started job.Table[uint64, startedChannel]
+	// isOther says that the plugin is not gtrace's.
+	isOther bool
 }
 
 func newPlugin(process *job.Process, to *nccl.Plugin) plugin {

@@ -83,5 +83,15 @@ func (d *Decoder) Cancel() {
 	}
 }
 
+// Shed forgets what calls that are no longer seen could change.
+func (d *Decoder) Shed(groups record.Groups) {
+	if groups.Has(record.Work) {
+		clear(d.announced)
+	}
+	if groups.Has(record.StreamOrder) {
+		clear(d.events)
+	}
+}
+
 // End has nothing to do: all that is pending is in the process's streams and open calls.
 func (d *Decoder) End() {}

@@ -62,6 +62,9 @@ func (d *Decoder) sync(h job.Hit) {
 // query takes a poll that succeeded. It gives no event, since the host did not wait.
 func (d *Decoder) query(h job.Hit) {
 	entered := int64(h.OrZero(record.QueryEntered))
+	if entered < d.process.BackSince(record.Polls) {
+		return // these are the arguments of an earlier poll, whose return was not seen
+	}
 	if s := d.process.Stream(h, record.HandleStream); s != nil {
 		d.process.Done(s.MarkAt(entered, h.On))
 	} else if recorded := d.events[h.OrZero(record.HandleEvent)]; recorded.time <= entered {

@@ -38,6 +38,8 @@ type Pending struct {
 	Progress *Progress
 	// PartOf is set for a kernel that a library launched for one of its own calls.
 	PartOf *Whole
+	// Unseen marks a kernel whose launch had no probe. It only takes its riders through their stream.
+	Unseen bool
 
 	// serial tells this use from others, and is 0 once the event has been emitted.
 	serial uint64

@@ -49,6 +49,9 @@ func (e *Pending) makeLate() *late {
 // AwaitSpan holds the work back until Process.GiveSpan is called, or for a limited time.
 func (e *Pending) AwaitSpan() { e.makeLate().awaited = true }
 
+// GiveUpSpan undoes AwaitSpan.
+func (e *Pending) GiveUpSpan() { e.makeLate().awaited = false }
+
 // AwaitParts holds a kernel back until its parts are final.
 func (e *Pending) AwaitParts(parts Parts) { e.makeLate().parts = parts }
 

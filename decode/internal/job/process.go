@@ -25,6 +25,7 @@ type Process struct {
 	// CUPTI says that the agent names and times all work, and Replays that a graph has been launched.
 	CUPTI, Replays bool
 
+	shed      shed
 	threads   map[uint32]*Thread
 	addresses map[uint64]*Address
 	stacks    stacks
@@ -115,7 +116,9 @@ func (p *Process) Emit(e *Pending) {
 			rider.Span = e.Span
 		}
 	}
-	p.emitOrHold(e)
+	if !e.Unseen {
+		p.emitOrHold(e)
+	}
 	for _, rider := range e.Riders {
 		p.emitOrHold(rider)
 	}

@@ -191,6 +191,9 @@ func (j *Job) longestStream(length func(*Stream) int) (longest *Stream) {
 func (p *Process) sweepStreams() {
 	crowded := len(p.streams) > maxIdleStreams
 	p.allStreams = slices.DeleteFunc(p.allStreams, func(s *Stream) bool {
+		for len(s.entries()) > 0 && p.missesWaits() && p.job.Now-s.entries()[0].queued > int64(maxWaitWhileShed) {
+			s.expire(1)
+		}
 		for len(s.entries()) > 0 && p.job.Now-s.entries()[0].queued > int64(maxWait) {
 			if s.entries()[0].work != nil {
 				p.noteExpiry()
@@ -211,6 +214,9 @@ func (p *Process) sweepStreams() {
 }
 
 func (p *Process) noteExpiry() {
+	if p.missesWaits() {
+		return
+	}
 	p.Note(record.NoteInfo{
 		Code: "no_wait",
 		Message: fmt.Sprintf("some work has no span, because the job was not seen to wait for it within %d launches or %.0f minutes",

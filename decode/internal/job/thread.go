@@ -46,6 +46,7 @@ type Ending func(e *Pending, outcome Outcome, h Hit)
 type openCall struct {
 	call    uint16
 	library record.Library
+	group   record.Group
 	// mayNest says that the function can call other probed ones.
 	mayNest bool
 	event   *Pending
@@ -75,7 +76,7 @@ func (p *Process) Now() int64 { return p.job.Now }
 // Await keeps an event until the call that the hit began has ended.
 func (p *Process) Await(h Hit, e *Pending, ending Ending) {
 	nests := h.Kind().Library() == record.OfNCCL || h.Function.Flags&record.CallNests != 0
-	h.On.open = append(h.On.open, openCall{h.Call(), h.Kind().Library(), nests, e, ending})
+	h.On.open = append(h.On.open, openCall{h.Call(), h.Kind().Library(), h.Function.Group(), nests, e, ending})
 }
 
 // EmitWhenEnded is the Ending of a call that has no further meaning.

@@ -29,6 +29,8 @@ type Decoder struct {
 	plans    map[uint32]*plan
 	// innerGroups counts the groups that RCCL itself has open on each thread.
 	innerGroups job.Table[uint32, int]
+	// carried holds the threads whose last calls were queued without their launch.
+	carried job.Table[uint32, bool]
 }
 
 // New returns a Decoder.
@@ -36,6 +38,7 @@ func New(process *job.Process) *Decoder {
 	d := &Decoder{
 		process: process, comms: job.Table[uint64, *communicator]{}, open: map[uint32]*group{},
 		previous: job.Table[uint32, arguments]{}, plans: map[uint32]*plan{}, innerGroups: job.Table[uint32, int]{},
+		carried: job.Table[uint32, bool]{},
 	}
 	d.Plugin = newPlugin(process, d.comms)
 	return d
@@ -49,19 +52,25 @@ func (d *Decoder) Decode(h job.Hit) {
 	}
 	switch h.Kind() {
 	case record.Collective:
+		delete(d.carried, h.On.ID)
 		d.collective(h)
+		d.carryUnplanned()
 	case record.GroupStart:
 		d.startGroup(h)
 	case record.GroupEnd:
 		d.endGroup(h)
+		d.carryUnplanned()
 	case record.CommCreate:
 		d.createComm(h)
 	case record.CommEnd:
 		d.endComm(h)
 	case record.Plan:
+		delete(d.carried, h.On.ID)
 		d.plan(h)
+		d.listed(h.On, h.OrZero(record.PlanTasks))
 	case record.Task:
 		d.task(h)
+		d.listed(h.On, h.OrZero(record.TaskNext))
 	case record.ProxyDone:
 		d.proxyDone(h)
 	}

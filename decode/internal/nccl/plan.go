@@ -34,6 +34,8 @@ type plan struct {
 	deferredSlot uint64
 	// guessed says that NCCL's own was not seen.
 	guessed bool
+	// whole says that all its Task records have come.
+	whole bool
 }
 
 func (d *Decoder) plan(h job.Hit) {
@@ -127,11 +129,17 @@ func (d *Decoder) task(h job.Hit) {
 
 // Launched links a kernel to the calls that it carries, if it is NCCL's.
 func (d *Decoder) Launched(l cuda.Launch) {
-	d.Plugin.forgetLaunch(l.Thread)
-	p := d.takePlan(l)
-	if p == nil {
-		return
+	if d.carried[l.Thread.ID] && l.ByNCCL {
+		return // its probe has come back in the middle of the call
 	}
+	d.Plugin.forgetLaunch(l.Thread)
+	if p := d.takePlan(l); p != nil {
+		d.board(p, l)
+	}
+}
+
+// board makes a plan's calls the riders of a kernel.
+func (d *Decoder) board(p *plan, l cuda.Launch) {
 	if p.kernel.IsSymbol() && l.Kernel.NamedBy != event.ByCodeObject {
 		l.Kernel.Name, l.Kernel.NamedBy = p.kernel.Name(), event.ByStub
 	}
@@ -147,7 +155,9 @@ func (d *Decoder) Launched(l cuda.Launch) {
 		l.Kernel.Riders = append(l.Kernel.Riders, c.event)
 	}
 	d.match(p, calls)
-	p.watch(l.Kernel)
+	if !d.process.Sheds(record.Network) {
+		p.watch(l.Kernel)
+	}
 	d.Plugin.launched(l, p, calls)
 }
 
@@ -163,16 +173,19 @@ func (d *Decoder) takePlan(l cuda.Launch) *plan {
 	return p
 }
 
+func (p *plan) mayHold(c *call) bool {
+	return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue
+}
+
 func (d *Decoder) takeCalls(p *plan) []*call {
-	mayHold := func(c *call) bool { return c.plan == p || !p.onlyTasks && c.comm == p.comm && c.issue == p.issue }
 	if p.oneCall {
-		if i := slices.IndexFunc(d.calls, func(c *call) bool { return mayHold(c) && !c.empty() }); i >= 0 {
+		if i := slices.IndexFunc(d.calls, func(c *call) bool { return p.mayHold(c) && !c.empty() }); i >= 0 {
 			first := d.calls[i]
 			return d.take(func(c *call) bool { return c == first })
 		}
 	}
-	if calls := d.take(func(c *call) bool { return mayHold(c) && !c.empty() }); len(calls) > 0 {
+	if calls := d.take(func(c *call) bool { return p.mayHold(c) && !c.empty() }); len(calls) > 0 {
 		return calls
 	}
-	return d.take(mayHold)
+	return d.take(p.mayHold)
 }

@@ -1,6 +1,8 @@
 package rocm
 
 import (
+	"strings"
+
 	"github.com/gtrace/gtrace/decode/internal/cuda"
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
@@ -140,11 +142,15 @@ func (d *HIP) enter(h job.Hit) {
 	s.stack = e.Callers()
 	e.Bytes, e.Direction = s.bytes, directionName(s.direction)
 	s.stream.Label(e)
+	marks := d.covered(s, e, h)
 	outer := d.scopes[thread]
 	d.scopes[thread] = s
 	d.process.Await(h, e, func(e *job.Pending, outcome job.Outcome, _ job.Hit) {
 		if d.scopes[thread] = outer; outer == nil {
 			delete(d.scopes, thread)
+		}
+		if outcome == job.Succeeded {
+			d.process.Done(marks...)
 		}
 		// A copy may return before the GPU is done.
 		if s.ended = true; s.kind == record.HIPWait && s.work == 0 && outcome == job.Succeeded && s.lastQueue != nil && !s.bytes.OK {
@@ -158,6 +164,18 @@ func (d *HIP) enter(h job.Hit) {
 			d.process.Emit(e)
 		}
 	})
+}
+
+// covered returns the marks that a call waits for. Streams hold only the collectives whose packets were shed.
+func (d *HIP) covered(s *scope, e *job.Pending, h job.Hit) []job.Mark {
+	switch {
+	case s.kind != record.HIPWait:
+	case strings.HasPrefix(e.Name, "hipDeviceSynchronize"):
+		return d.process.ContextMarks(h.On)
+	case strings.HasPrefix(e.Name, "hipStreamSynchronize"), e.Direction == "DtoH" && e.Bytes.Value > 0:
+		return []job.Mark{s.stream.MarkNow(h.On)}
+	}
+	return nil
 }
 
 // claim gives a kernel what is known from the call that its thread is in. With own, the thread is sure

@@ -63,8 +63,7 @@ func (d *Decoder) fill(s *slot, q *queue, h job.Hit) {
 }
 
 func (d *Decoder) describeKernel(e *job.Pending, packet *aql.Packet) {
-	d.launches++
-	e.Kind, e.Name, e.Launch = event.KindKernel, unknownKernel, d.launches
+	e.Kind, e.Name, e.Launch = event.KindKernel, unknownKernel, d.process.NewLaunch()
 	e.Block, e.Packet.WorkItems = packet.Block(), packet.WorkItems()
 	e.Grid = inBlocks(e.Packet.WorkItems, e.Block)
 	e.Packet.Scratch, e.Packet.LDS = event.Some(uint64(packet.Scratch())), event.Some(uint64(packet.LDS()))

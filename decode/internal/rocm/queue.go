@@ -6,6 +6,7 @@ import (
 
 	"github.com/gtrace/gtrace/decode/internal/job"
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/record"
 )
 
 const (
@@ -126,7 +127,7 @@ func (d *Decoder) queueOf(address, id, first uint64) (q *queue, isNew bool) {
 		delete(d.queues, q.address)
 		d.listed = slices.DeleteFunc(d.listed, func(other *queue) bool { return other == q })
 	}
-	q = &queue{address: address, id: id, base: first, read: first, ordered: true}
+	q = &queue{address: address, id: id, base: first, read: first, ordered: true, excusing: d.process.BackSince(record.Work) != 0}
 	d.queues[address], d.listed = q, append(d.listed, q)
 	return q, true
 }

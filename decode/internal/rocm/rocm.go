@@ -19,7 +19,6 @@ type Decoder struct {
 	// held counts the slots of all queues.
 	held     int
 	firmware firmware
-	launches uint64
 	// missing counts the packets that have had no record since missingSince. They are reported at the
 	// process's next record, unless that says that the ring was full.
 	missing      uint64
@@ -85,6 +84,22 @@ func (d *Decoder) Cancel() {
 	for _, q := range d.listed {
 		q.excuseMissing()
 	}
+}
+
+// Shed ends the queues where their doorbells do. Each is met anew once those are seen again.
+func (d *Decoder) Shed(groups record.Groups) {
+	if !groups.Has(record.Work) {
+		return
+	}
+	d.reportMissing()
+	d.Cancel()
+	for _, q := range d.listed {
+		d.closeQueue(q)
+	}
+	clear(d.queues)
+	clear(d.done)
+	d.listed = nil
+	d.HIP.Cancel()
 }
 
 // End emits what is pending.

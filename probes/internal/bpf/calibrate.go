@@ -20,6 +20,11 @@ import (
 // costs are what one hit takes from a job on this machine, in nanoseconds.
 type costs struct{ emulated, stepped uint64 }
 
+// usualCosts are a virtual machine's. They keep a limit on the overhead where none could be measured.
+var usualCosts = costs{emulated: 1500, stepped: 13_000}
+
+func (c costs) of(hits [2]uint64) uint64 { return hits[0]*c.emulated + hits[1]*c.stepped }
+
 // Calibrate measures the cost of a hit on two functions of gtrace's own, for the estimate of what
 // the trace costs the job. It must come before any other probe is attached. It returns its own,
 // since closing them takes longer than all the rest.

@@ -59,8 +59,7 @@ type gtraceProcess struct {
 	Slot         uint32
 	_            [4]byte
 	Replaced     uint64
-	Hits         uint64
-	SteppedHits  uint64
+	Hits         [10][2]uint64
 	Lost         uint64
 	LostReported uint64
 	StacksLost   uint64
@@ -108,7 +107,8 @@ type gtraceRow struct {
 	StepCount  uint8
 	Text       uint8
 	Link       uint8
-	_          [4]byte
+	Group      uint8
+	_          [3]byte
 	Steps      [24]struct {
 		_            structs.HostLayout
 		Mask         uint64

@@ -3,9 +3,13 @@
 package bpf
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"sync"
+	"time"
+
+	"github.com/gtrace/gtrace/internal/record"
 )
 
 // A Process is one program image whose hits are recorded.
@@ -81,7 +85,7 @@ func (p *Programs) HasUntoldLoss(process Process) bool {
 // HasCalled reports whether any of a process's probes has fired.
 func (p *Programs) HasCalled(process Process) bool {
 	var state gtraceProcess
-	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Hits > 0
+	return p.objects.Processes.Lookup(process.slot, &state) == nil && state.Hits != gtraceProcess{}.Hits
 }
 
 // UnloadedAt returns when a process last began to free GPU code, or 0, and whether it is still admitted.
@@ -110,6 +114,23 @@ func (p *Programs) Dismiss(process Process) (Counters, error) {
 	if err != nil {
 		return Counters{}, fmt.Errorf("remove from the table of processes: %w", err)
 	}
-	cost := (state.Hits-state.SteppedHits)*p.costs.emulated + state.SteppedHits*p.costs.stepped
-	return Counters{Hits: state.Hits, Lost: state.Lost, StacksLost: state.StacksLost, Cost: cost}, nil
+	counters := Counters{Lost: state.Lost, StacksLost: state.StacksLost}
+	for _, hits := range state.Hits {
+		counters.Hits += hits[0] + hits[1]
+		counters.Cost += p.costs.of(hits)
+	}
+	return counters, nil
+}
+
+// Costs returns an estimate of what each group of a process's probes has taken from it.
+func (p *Programs) Costs(process Process) (byGroup [record.GroupCount]time.Duration, err error) {
+	var state gtraceProcess
+	if err := p.objects.Processes.Lookup(process.slot, &state); err != nil {
+		return byGroup, fmt.Errorf("read the table of processes: %w", err)
+	}
+	// This compiles only if the two sides agree on the number of groups.
+	for g, hits := range [record.GroupCount][2]uint64(state.Hits) {
+		byGroup[g] = time.Duration(cmp.Or(p.costs, usualCosts).of(hits))
+	}
+	return byGroup, nil
 }

@@ -40,3 +40,20 @@ func (p *Programs) ForgetQueue(q Queue) {
 		_ = p.objects.Cursors.Delete(key) // it may have been pushed out meanwhile
 	}
 }
+
+// ForgetQueuesOf has a process's queues read as if they were new, and not from where their last doorbell was seen.
+func (p *Programs) ForgetQueuesOf(process Process) {
+	// A list that changes while it is read may come out short.
+	const attempts = 4
+	for range attempts {
+		queues, err := p.Queues()
+		for _, q := range queues {
+			if q.Process == process.Handle {
+				p.ForgetQueue(q)
+			}
+		}
+		if err == nil {
+			return
+		}
+	}
+}

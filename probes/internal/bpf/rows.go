@@ -75,13 +75,13 @@ func (t *rowTable) returnRow(p library.Probe) (uint32, error) {
 
 func (t *rowTable) compile(p library.Probe, r *probe.Record) (gtraceRow, error) {
 	if r == nil {
-		return gtraceRow{Call: t.callNumber(p.Call)}, nil
+		return gtraceRow{Call: t.callNumber(p.Call), Group: uint8(p.Group())}, nil
 	}
 	row, err := compile(r, p.Site.StackShift)
 	if err != nil {
 		return row, fmt.Errorf("%s: %w", p.Symbol, err)
 	}
-	row.Call = t.callNumber(p.Call)
+	row.Call, row.Group = t.callNumber(p.Call), uint8(p.Group())
 	if r.Node == nil {
 		return row, nil
 	}
@@ -96,7 +96,7 @@ func (t *rowTable) compile(p library.Probe, r *probe.Record) (gtraceRow, error) 
 }
 
 func (t *rowTable) callNumber(c probe.Call) uint16 {
-	call := Call{Name: c.Symbol}
+	call := Call{Name: c.Symbol, Flags: uint64(c.Group()) << record.CallGroupShift}
 	if c.Return != nil {
 		call.Flags |= record.CallReturns
 	}

@@ -68,7 +68,7 @@ var withoutStream = []probe.Call{
 	{Symbol: "cuGraphInstantiate_v2", Return: instantiated},
 	{Symbol: "cuGraphInstantiateWithFlags", Return: instantiated},
 
-	{Symbol: "cuEventDestroy_v2", Entry: handles(record.Destroy, none, arg(0))},
+	{Symbol: "cuEventDestroy_v2", Entry: handles(record.Destroy, none, arg(0)), ShedWith: record.StreamOrder},
 	{Symbol: "cuStreamDestroy_v2", Entry: handles(record.Destroy, arg(0), none)},
 	{Symbol: "cuGraphDestroy", Entry: graph(record.Destroy, none, arg(0), none)},
 	{Symbol: "cuGraphExecDestroy", Entry: graph(record.Destroy, none, none, arg(0))},

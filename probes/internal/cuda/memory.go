@@ -16,7 +16,7 @@ var (
 var blockingCopies = []probe.Call{
 	blockingCopy("cuMemcpy", linear(none, none, 2)),
 	blockingCopy("cuMemcpyHtoD_v2", linear(host, device, 2)),
-	blockingCopy("cuMemcpyDtoH_v2", linear(device, host, 2)),
+	waiting(blockingCopy("cuMemcpyDtoH_v2", linear(device, host, 2))),
 	blockingCopy("cuMemcpyDtoD_v2", linear(device, device, 2)),
 	blockingCopy("cuMemcpyPeer", linear(peer, peer, 4)),
 	blockingCopy("cuMemcpyHtoA_v2", linear(host, array, 3)),
@@ -34,7 +34,7 @@ var asyncCopies = []probe.Call{
 	{Symbol: "cuMemcpyAsync", Entry: asyncCopy(linear(none, none, 2), 3)},
 	{Symbol: "cuMemcpyHtoDAsync_v2", Entry: asyncCopy(linear(host, device, 2), 3)},
 	// Into pageable memory this waits for the stream, and is where many jobs spend their steps.
-	{Symbol: "cuMemcpyDtoHAsync_v2", Entry: asyncCopy(linear(device, host, 2), 3), Return: probe.Returned},
+	waiting(probe.Call{Symbol: "cuMemcpyDtoHAsync_v2", Entry: asyncCopy(linear(device, host, 2), 3), Return: probe.Returned}),
 	{Symbol: "cuMemcpyDtoDAsync_v2", Entry: asyncCopy(linear(device, device, 2), 3)},
 	{Symbol: "cuMemcpyPeerAsync", Entry: asyncCopy(linear(peer, peer, 4), 5)},
 	{Symbol: "cuMemcpyHtoAAsync_v2", Entry: asyncCopy(linear(host, array, 3), 4)},
@@ -110,6 +110,12 @@ func asyncCopy(fields probe.Fields, streamArgument int) *probe.Record {
 func blockingCopy(symbol string, fields probe.Fields) probe.Call {
 	fields[record.CopyStream], fields[record.CopyBlocks], fields[record.CopyCaller] = legacyStream, one, probe.Caller
 	return probe.Call{Symbol: symbol, Entry: &probe.Record{Kind: record.Copy, Fields: fields}, Return: probe.Returned}
+}
+
+// waiting marks a copy that is how many jobs wait for the GPU.
+func waiting(c probe.Call) probe.Call {
+	c.ShedWith = record.Waits
+	return c
 }
 
 var allocated = probe.ReturnedWith(probe.Fields{record.AllocatedAddress: out(0)})

@@ -9,15 +9,16 @@ import (
 
 // Runtime is the table of libcudart, shared or linked into another file.
 var Runtime = probe.Table{Name: "CUDA runtime", Calls: slices.Concat(
-	probe.WithTwins("_ptsz", runtimeLaunches, calledFrom("cudaStreamSynchronize", "cudaMemcpyAsync", "cudaMemcpy2DAsync", "cudaGraphLaunch")),
-	probe.WithTwins("_ptds", calledFrom("cudaMemcpy", "cudaMemcpy2D")),
-	calledFrom("cudaDeviceSynchronize", "cudaEventSynchronize"), runtimeLookups,
+	probe.WithTwins("_ptsz", runtimeLaunches, calledFrom(record.Waits, "cudaStreamSynchronize"),
+		calledFrom(record.Work, "cudaMemcpyAsync", "cudaMemcpy2DAsync"), calledFrom(record.Kept, "cudaGraphLaunch")),
+	probe.WithTwins("_ptds", calledFrom(record.Work, "cudaMemcpy", "cudaMemcpy2D")),
+	calledFrom(record.Waits, "cudaDeviceSynchronize", "cudaEventSynchronize"), runtimeLookups,
 )}
 
 // calledFrom gives a wait or a copy its caller in the job, where the driver would see the runtime.
-func calledFrom(symbols ...string) (calls []probe.Call) {
+func calledFrom(group record.Group, symbols ...string) (calls []probe.Call) {
 	for _, symbol := range symbols {
-		calls = append(calls, probe.Call{Symbol: symbol, OnlyNames: true, Entry: &probe.Record{
+		calls = append(calls, probe.Call{Symbol: symbol, OnlyNames: true, ShedWith: group, Entry: &probe.Record{
 			Kind: record.CalledFrom, Fields: probe.Fields{record.CallerAddress: probe.Caller},
 		}})
 	}

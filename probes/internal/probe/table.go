@@ -64,6 +64,8 @@ type Call struct {
 	// GivesClock marks a call that is worth its cost only where the driver cannot be asked for the
 	// GPU's clock.
 	GivesClock bool
+	// ShedWith is its Group, where that does not follow from the kind of its record.
+	ShedWith record.Group
 	// Semaphore is the offset in the file of a USDT semaphore, which the kernel raises while the probe is in.
 	Semaphore uint64
 	// Via puts the probe on the function that this one leads to, in whichever file that is.

@@ -25,6 +25,8 @@ import (
 // An attachment is the probes of one library in one image.
 type attachment struct {
 	links bpf.Links
+	// sets hold the probes that can be shed, where the image has a budget.
+	sets []*set
 	// wakers hold a semaphore up. They go in last and come out first, so that all that it sets off is seen.
 	wakers bpf.Links
 	// agent is set if the library is gtrace's own.
@@ -46,9 +48,10 @@ func (t *Tracker) drop(image *image, a *attachment) {
 	if a.plugin != nil && t.programs.HasCalled(image.Process) {
 		t.recorder.Note(image.Handle, a.plugin.notes()...)
 	}
+	links := a.takeLinks()
 	t.closing.Go(func() {
 		a.wakers.Close()
-		a.links.Close()
+		links.Close()
 	})
 }
 
@@ -83,7 +86,7 @@ func (t *Tracker) attach(m *member, targets []survey.Target) error {
 	err := group.Wait()
 	t.reportGap(m, targets)
 	for _, a := range image.attached {
-		if len(a.links)+len(a.awaited) > 0 && !image.live {
+		if (a.probed() || len(a.awaited) > 0) && !image.live {
 			image.live = true
 			t.traced.Add(1)
 		}
@@ -132,7 +135,13 @@ func (t *Tracker) attachPlaced(m *member, a *attachment, placement *survey.Place
 	a.missedCalls = slices.ContainsFunc(placement.Probes(), func(p library.Probe) bool { return !p.OnlyNames })
 	for _, group := range placement.Groups {
 		plain, waking := group.Split()
-		if err := t.link(&a.links, m.image, group.Module, plain); err != nil {
+		var err error
+		if m.image.limit == nil {
+			err = t.link(&a.links, m.image, group.Module, plain)
+		} else {
+			err = t.linkSets(a, m.image, group.Module, plain)
+		}
+		if err != nil {
 			return err
 		}
 		if err := t.link(&a.wakers, m.image, group.Module, waking); err != nil {
@@ -183,7 +192,7 @@ func (t *Tracker) patience() (shortest time.Duration) {
 func (t *Tracker) touchArrived() {
 	now := kernel.Now()
 	t.eachAwaiting(func(m *member, a *attachment) {
-		if a.deferred && t.programs.HasCalled(m.image.Process) || a.plugin != nil && a.plugin.wanted() != (len(a.links) > 0) ||
+		if a.deferred && t.programs.HasCalled(m.image.Process) || a.plugin != nil && a.plugin.wanted() != a.probed() ||
 			slices.ContainsFunc(a.awaited, func(p survey.Awaited) bool { return p.Arrived(m.image.space) }) {
 			t.touch(m.pid, a.checked)
 		}

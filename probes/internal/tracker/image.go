@@ -40,6 +40,9 @@ type image struct {
 	silentSince int64
 	// attached holds a group of probes for each library, so that each can be taken out on its own.
 	attached map[*library.Library]*attachment
+	// limit is nil unless the overhead has one.
+	limit *imageLimit
+	meter meter
 }
 
 // examine brings a process's probes in line with what it has mapped.
@@ -127,6 +130,10 @@ func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	info.Execs, info.Attached, info.NoReturns = m.execs, kernel.Now(), !image.Returns
 	info.NoStacks = t.Python == nil
 	image.entry = t.recorder.Add(image.Handle, info, addresses)
+	image.meter.at = time.Duration(info.Attached)
+	if t.limiter.Overhead > 0 {
+		image.limit = t.newLimit(image.entry)
+	}
 	m.image = image
 	if !image.Returns {
 		t.recorder.Note(image.Handle, survey.NoReturns)
@@ -145,7 +152,7 @@ func (t *Tracker) retire(m *member) {
 	}
 	for l, a := range m.image.attached {
 		// A pointer that cannot be read any more is no sign that it was never set.
-		if t.recording && len(a.links) == 0 && len(a.awaited) > 0 {
+		if t.recording && !a.probed() && len(a.awaited) > 0 {
 			t.gap(m.image, a.began, notYetProbed(l.Table.Name))
 		}
 		t.drop(m.image, a)

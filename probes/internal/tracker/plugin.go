@@ -61,13 +61,12 @@ func (t *Tracker) followPlugin(m *member, a *attachment, found *survey.Plugin) e
 	}
 	a.plugin.Plugin = found // it may have been loaded again, elsewhere
 	switch wanted := a.plugin.wanted(); {
-	case wanted && len(a.links) == 0:
+	case wanted && !a.probed():
 		err := t.attachPlaced(m, a, found.Place())
-		a.plugin.probed, a.plugin.failed = true, err != nil || len(a.links) == 0
+		a.plugin.probed, a.plugin.failed = true, err != nil || !a.probed()
 		return err
-	case !wanted && len(a.links) > 0:
-		t.closing.Go(a.links.Close)
-		a.links = nil
+	case !wanted && a.probed():
+		t.closing.Go(a.takeLinks().Close)
 	}
 	return nil
 }

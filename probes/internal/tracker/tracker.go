@@ -4,6 +4,7 @@
 package tracker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,7 +36,7 @@ const (
 )
 
 // A Tracker follows some processes and their descendants, or all that load a GPU library. Traced,
-// Failures and Interrupt are safe for concurrent use.
+// Failures, Shed, Overhead and Interrupt are safe for concurrent use.
 type Tracker struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
@@ -47,6 +48,11 @@ type Tracker struct {
 	members map[int]*member
 	// recording says that a library which has no probes yet is a gap in the trace.
 	recording bool
+
+	limiter   limiter
+	metersDue time.Duration
+	overhead  atomic.Uint64
+	metered   atomic.Bool
 
 	traced, failures atomic.Int64
 	closing          sync.WaitGroup
@@ -75,7 +81,7 @@ type member struct {
 
 // Start attaches to these processes and their descendants, or to all if there are none. If it
 // could attach to nothing, it returns the first error that it met. The caller must Detach.
-func Start(programs *bpf.Programs, out *recorder.Recorder, observers Observers, roots []int) (*Tracker, error) {
+func Start(programs *bpf.Programs, out *recorder.Recorder, observers Observers, limit Limit, roots []int) (*Tracker, error) {
 	// Listening starts before looking, so that nothing falls between the two.
 	watcher, err := watch.Open()
 	if err != nil {
@@ -83,7 +89,7 @@ func Start(programs *bpf.Programs, out *recorder.Recorder, observers Observers, 
 	}
 	t := &Tracker{
 		programs: programs, recorder: out, Observers: observers, watcher: watcher, files: space.NewFiles(),
-		all: len(roots) == 0, members: map[int]*member{},
+		all: len(roots) == 0, members: map[int]*member{}, limiter: limiter{Limit: limit},
 	}
 	if err = t.discover(roots, kernel.Now()); err == nil {
 		err = t.examineChanged()
@@ -112,7 +118,9 @@ func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
 // Run follows changes until Interrupt is called, or until the last process has ended.
 func (t *Tracker) Run() error {
 	for t.all || len(t.living()) > 0 {
-		changes, err := t.watcher.Wait(t.patience())
+		wait := t.readMeters()
+		wait = min(wait, cmp.Or(t.keepBudgets(), wait), cmp.Or(t.patience(), wait))
+		changes, err := t.watcher.Wait(wait)
 		t.noteSilenced(changes)
 		if errors.Is(err, watch.ErrInterrupted) {
 			return nil
