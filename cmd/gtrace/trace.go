@@ -59,15 +59,22 @@ func (a *app) traceCommand() *cobra.Command {
 	flags.BoolVar(&request.all, "all", false, "trace every GPU process on this machine, present and future")
 	flags.VarP(&request.duration, "duration", "d", "stop after this long; a bare number is seconds")
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable (default: a capture, a trace and a profile here)")
+	a.addProbeFlags(command, &request)
+	noCompletions(command, "pid", "duration")
+	return command
+}
+
+// addProbeFlags adds the flags that say how to trace.
+func (a *app) addProbeFlags(command *cobra.Command, request *traceRequest) {
+	flags := command.Flags()
 	flags.Var(&request.stacks, "stacks", "python: record stacks, garbage collections and DataLoader waits; none: skip them (default python)")
 	flags.BoolVar(&request.inject, "inject", false,
 		"put the agent into the job, for times from an NVIDIA GPU's own clock; a running job is briefly held with ptrace")
 	addOverheadFlag(command, &request.overhead)
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	a.addSysfsFlag(command)
-	noCompletions(command, "pid", "duration", "buffer")
+	noCompletions(command, "buffer")
 	_ = command.RegisterFlagCompletionFunc("stacks", cobra.FixedCompletions([]string{"none", "python"}, cobra.ShellCompDirectiveNoFileComp)) // the flag exists
-	return command
 }
 
 // withDefaults puts the default outputs in the place of a folder, or here if nothing is named.

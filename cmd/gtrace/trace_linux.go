@@ -25,6 +25,12 @@ func check(out io.Writer, pids []int, sysfs string) error {
 	return probes.Check(out, probes.Options{PIDs: pids, Sysfs: sysfs})
 }
 
+func (a *app) probeOptions(r traceRequest) probes.Options {
+	return probes.Options{
+		PIDs: r.pids, All: r.all, BufferSize: int(r.buffer), Sysfs: string(a.sysfs), NoStacks: r.stacks.none, MaxOverhead: float64(r.overhead),
+	}
+}
+
 // A tracing is one run of the trace command.
 type tracing struct {
 	*app
@@ -37,9 +43,7 @@ type tracing struct {
 
 func (a *app) trace(request traceRequest) (err error) {
 	t := &tracing{app: a, traceRequest: request, summary: summary.New()}
-	options := probes.Options{
-		PIDs: t.pids, All: t.all, BufferSize: int(t.buffer), Sysfs: string(t.sysfs), NoStacks: t.stacks.none, MaxOverhead: float64(t.overhead),
-	}
+	options := a.probeOptions(request)
 	var job *exec.Cmd
 	if len(t.command) > 0 {
 		if job, err = launch.Prepare(t.command); err != nil {
@@ -66,7 +70,7 @@ func (a *app) trace(request traceRequest) (err error) {
 	if t.session, err = probes.Attach(options); err != nil {
 		return err
 	}
-	defer t.detach()
+	defer a.detach(t.session)
 	if job == nil {
 		return t.run(recording, exporting)
 	}
@@ -83,9 +87,9 @@ func (t *tracing) openOutputs() (err error) {
 	return err
 }
 
-func (t *tracing) detach() {
-	defer t.Show(func() string { return "Waiting for the kernel to take the probes out" })()
-	t.session.Close()
+func (a *app) detach(session *probes.Session) {
+	defer a.Show(func() string { return "Waiting for the kernel to take the probes out" })()
+	session.Close()
 }
 
 // runWithJob traces a command until it ends. If the trace ends first, the command goes on.
@@ -153,8 +157,12 @@ func (t *tracing) record(ctx context.Context) error {
 	if began := time.Now(); !shared {
 		defer t.Show(func() string {
 			status := t.session.Status()
-			return fmt.Sprintf("%s  %s  %s  %s lost", time.Since(began).Round(time.Second), processes(status.Processes),
+			line := fmt.Sprintf("%s  %s  %s  %s lost", time.Since(began).Round(time.Second), processes(status.Processes),
 				text.Plural(status.Records, "record"), text.Count(status.Lost))
+			if len(status.Shed) > 0 {
+				line += "  " + event.ShedName(status.Shed)
+			}
+			return line
 		})()
 	}
 	err := t.session.Record(ctx, t.captures)
