@@ -109,11 +109,12 @@ func TestRankIsNotBlamedForTimeThatWasNotSeen(t *testing.T) {
 
 func TestRankIsNotBlamedForTheAgentsFirstWake(t *testing.T) {
 	p := newPair()
-	p.step(0, 0, nil)
 	for step := range 30 {
 		p.step(map[int]int64{0: 1500 * ms}[step], 0, func(e *event.Event) {
-			if e.Kind == event.KindCollective {
-				e.Time, e.Collective.Timed = p.now+1, &event.ChannelTimes{}
+			if e.Kind == event.KindKernel && step == 0 {
+				e.Span.Start, e.Span.Duration = p.now, 10*ms
+			} else if e.Kind == event.KindCollective {
+				e.Time, e.Collective.Timed = p.now-1, &event.ChannelTimes{}
 			}
 		})
 	}

@@ -15,7 +15,8 @@ type member struct {
 	// previous is the rank's tally at its last arrival, on the host and on the device.
 	previous [2]event.Optional[tally]
 
-	first, latest int64
+	// watched is the time between those of its arrivals that could be judged.
+	latest, watched int64
 	// Of the collectives that were compared, onDevice had device times, and ended had an end of any kind.
 	compared, onDevice, ended uint64
 	// last counts those to which it came last, and lastBy sums how far behind the middle rank.
@@ -63,8 +64,8 @@ func (c *comm) compare(arrivals []arrival, onDevice bool) {
 }
 
 func (m *member) count(a *arrival, onDevice bool) {
-	if m.compared++; m.compared == 1 {
-		m.first = a.at
+	if m.compared++; m.compared > 1 && a.since.OK {
+		m.watched += a.at - m.latest
 	}
 	m.latest = a.at
 	if onDevice {

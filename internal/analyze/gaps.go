@@ -61,10 +61,7 @@ func (t *timeline) noteDrain(now int64) {
 
 func (t *timeline) endGap(next *span) {
 	start, length := t.busy.until, next.start-t.busy.until
-	if start == 0 {
-		t.firstBusy = next.start
-	}
-	if start == 0 || length <= 0 {
+	if length <= 0 {
 		return
 	}
 	key, stack := t.explainGap(next, length)

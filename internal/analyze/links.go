@@ -156,7 +156,7 @@ func (l links) slowdown(key, fastest linkKey) *slowLink {
 }
 
 func (s *slowLink) share() float64 {
-	return share(s.lost, s.comm.members[0].latest-s.comm.members[0].first)
+	return share(s.lost, s.comm.members[0].watched)
 }
 
 func (l links) findings() (findings []finding.Finding) {

@@ -21,9 +21,8 @@ var stepName = regexp.MustCompile(`(?i)^(profiler|train(ing)?[_ ]?)?(step|iter(a
 // steps finds the job's period on one rank, since all go in step. It is the longest with which
 // many different calls recur: each layer has more, and a log line every few steps has only a few.
 type steps struct {
-	rank        *rank
-	landmarks   map[landmarkKey]*landmark
-	first, last int64
+	rank      *rank
+	landmarks map[landmarkKey]*landmark
 }
 
 type landmarkKey struct {
@@ -43,7 +42,7 @@ type landmark struct {
 
 func (s *steps) add(r *rank, e *event.Event) {
 	if s.rank == nil && r.works {
-		s.rank, s.landmarks, s.first = r, map[landmarkKey]*landmark{}, e.Time
+		s.rank, s.landmarks = r, map[landmarkKey]*landmark{}
 	}
 	if s.rank != r {
 		return
@@ -63,7 +62,6 @@ func (s *steps) add(r *rank, e *event.Event) {
 		l = &landmark{landmarkKey: key, stack: e.Stack, onDevice: e.Span.Timing == event.Device}
 		s.landmarks[key] = l
 	}
-	s.last = max(s.last, e.Time)
 	switch {
 	case l == nil:
 	case !l.onDevice:
@@ -81,8 +79,6 @@ func (l *landmark) add(time int64) {
 	}
 }
 
-func (l *landmark) mean() int64 { return (l.last - l.first) / int64(l.count) }
-
 // Step is the job's period.
 type Step struct {
 	Count   int   `json:"count"`
@@ -97,18 +93,18 @@ type Step struct {
 func (s *steps) step() *Step {
 	var recurring []*landmark
 	for _, l := range s.landmarks {
-		if l.count >= leastPeriods && 2*(l.last-l.first) >= s.last-s.first {
+		if l.count >= leastPeriods {
 			recurring = append(recurring, l)
 		}
 	}
 	slices.SortFunc(recurring, func(a, b *landmark) int {
-		return cmp.Or(cmp.Compare(b.mean(), a.mean()), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
+		return cmp.Or(cmp.Compare(a.count, b.count), cmp.Compare(a.first, b.first), cmp.Compare(a.name, b.name))
 	})
 	if i := slices.IndexFunc(recurring, (*landmark).isNamedStep); i >= 0 {
 		return recurring[i].step()
 	}
 	for first, end := 0, 0; first < len(recurring); first++ {
-		for end < len(recurring) && share(recurring[end].mean(), recurring[first].mean()) > 0.9 {
+		for end < len(recurring) && recurring[end].count <= recurring[first].count*11/10+1 {
 			end++
 		}
 		if end-first >= min(max(len(recurring)/20, 2), len(recurring)) {
@@ -124,7 +120,7 @@ func (l *landmark) isNamedStep() bool {
 
 func (l *landmark) step() *Step {
 	const nameWidth = 40
-	s := &Step{Count: l.count, Mean: l.mean(), Longest: l.longest, Inferred: !l.isNamedStep(), Timing: finding.OnHost}
+	s := &Step{Count: l.count, Mean: (l.last - l.first) / int64(l.count), Longest: l.longest, Inferred: !l.isNamedStep(), Timing: finding.OnHost}
 	name := text.Truncate(text.Terminal(text.ShortKernel(l.name)), nameWidth)
 	s.Basis = text.Join(" at ", "the "+l.kind.String()+" "+name, place(text.UserFrame(l.stack)))
 	if l.onDevice {

@@ -58,7 +58,7 @@ func (m *member) standsOut(cost, usual int64) bool {
 		cost -= m.worst[0].Duration
 	}
 	cost -= peerFactor * usual
-	return cost >= leastCost && share(cost, m.latest-m.first) >= largeShare
+	return cost >= leastCost && share(cost, m.watched) >= largeShare
 }
 
 // A suspect is a member that stands out, and why.
@@ -194,7 +194,7 @@ func stragglerFinding(group, all []*suspect) finding.Finding {
 		subject = f.Who.String() + " are late. At worst, " + subject
 	}
 	f.Message = fmt.Sprintf("%s%s%s for %s, %s of the time: %s", subject, verb, worst.comm,
-		text.Duration(worst.cost()), text.Percent(share(worst.cost(), worst.latest-worst.first)), worst.why)
+		text.Duration(worst.cost()), text.Percent(share(worst.cost(), worst.watched)), worst.why)
 	return f
 }
 

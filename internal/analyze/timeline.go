@@ -162,7 +162,7 @@ func (t *timeline) add(s *span) {
 	case unsure:
 		t.addBusy(s)
 	case unseen, kernelsUnseen:
-		if t.busy.until != 0 {
+		if t.busy.until != 0 { // a job that is still starting is not idle
 			t.addBusy(s)
 			t.runningOrUnseen.add(s)
 		}
@@ -178,6 +178,12 @@ func (t *timeline) add(s *span) {
 }
 
 func (t *timeline) addBusy(s *span) {
+	if t.busy.until == 0 {
+		t.firstBusy = s.start
+		stillUnseen := &span{start: s.start, end: max(s.start, t.of[unseen].until, t.of[kernelsUnseen].until)}
+		t.busy.add(stillUnseen)
+		t.runningOrUnseen.add(stillUnseen)
+	}
 	t.endGap(s)
 	t.busy.add(s)
 }

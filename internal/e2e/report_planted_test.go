@@ -113,10 +113,17 @@ func TestPlantedSlowLinkIsNoLateRank(t *testing.T) {
 }
 
 func TestTwentyHealthyRunsGiveNoFinding(t *testing.T) {
+	// Its first wake is quick, where an older one's takes most of a run.
+	newest, err := testbed.InstallNCCL("2.32.3")
+	must(t, err)
 	for run := range 20 {
 		sync, agent := []parallel.Sync{parallel.EachStep, parallel.MidStep, parallel.Ahead}[run%3], run%2 == 1
 		t.Run(fmt.Sprintf("%s/agent=%t", sync, agent), func(t *testing.T) {
-			_, folder := tracePlanted(t, parallel.Options{Options: testbed.Options{Steps: 30}, Sync: sync}, agent)
+			options := parallel.Options{Options: testbed.Options{Steps: 30}, Sync: sync}
+			if run >= 6 {
+				options.NCCL = newest
+			}
+			_, folder := tracePlanted(t, options, agent)
 			a := analysisOf(t, folder)
 			if a.expectHealthy(t); len(a.Latecomers) == 0 || a.Step == nil || agent != (a.GPUTime != nil && a.GPUTime.Overlap > 0) {
 				t.Errorf("the ranks were not compared:\n%s", a.text(t))
