@@ -36,6 +36,16 @@ func (f *File) Data() (segments [][2]uint64) {
 	return segments
 }
 
+// UnwindIndex returns the address of .eh_frame_hdr.
+func (f *File) UnwindIndex() (uint64, bool) {
+	for _, p := range f.elf.Progs {
+		if p.Type == elf.PT_GNU_EH_FRAME {
+			return p.Vaddr, true
+		}
+	}
+	return 0, false
+}
+
 // Bias returns what a process adds to the file's addresses, given where it has mapped some of the
 // code. A mapping starts at a page, which may be before its segment.
 func (f *File) Bias(mappedAt, offset, size uint64) (uint64, bool) {

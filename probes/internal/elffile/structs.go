@@ -45,6 +45,17 @@ func (s Structs) Member(path string) (offset, size int) {
 	return int(bits / 8), int(width / 8)
 }
 
+// Size returns the size of a struct, or 0.
+func (s Structs) Size(name string) int {
+	const maxSize = 1 << 30
+	if offset, ok := s.offsets[name]; ok {
+		if entry, _ := s.entryAt(offset); entry != nil {
+			return int(min(max(s.sizeOf(entry), 0), maxSize))
+		}
+	}
+	return 0
+}
+
 func bitOffset(member *dwarf.Entry) int64 {
 	if bits, ok := member.Val(dwarf.AttrDataBitOffset).(int64); ok {
 		return bits

@@ -87,12 +87,12 @@ func findGlibc(l *layout) (*glibc, error) {
 func (c *glibc) addHarmless(part *module, address uint64) {
 	const maxSize = 16 << 10
 	f, ok := part.functionAt(address)
-	if !ok || f.start != address {
+	if !ok || f.Start != address {
 		return
 	}
 	c.harmless[address] = true
-	for _, target := range jumpTargets(part.layout.constant(address, int(min(f.size, maxSize))), address) {
-		if target-address >= f.size {
+	for _, target := range jumpTargets(part.layout.constant(address, int(min(f.Size, maxSize))), address) {
+		if target-address >= f.Size {
 			c.harmless[target] = true
 		}
 	}

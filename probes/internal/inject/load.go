@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/probes/internal/cfi"
 )
 
 const (
@@ -130,10 +132,10 @@ func (s *search) try(t thread) error {
 		return s.borrow(t.tid)
 	}
 	// Most waits can be judged with no stop. This also reads the tables that the stop will need.
-	var registers frameRegisters
-	registers.set(dwarfSP, t.sp)
-	registers.set(dwarfPC, t.pc)
-	if err := s.checkCalls(s.glibc, registers); err != nil && !errors.Is(err, errNeedsRegister) {
+	var registers cfi.Registers
+	registers.Set(cfi.SP, t.sp)
+	registers.Set(cfi.PC, t.pc)
+	if err := s.checkCalls(s.glibc, registers); err != nil && !errors.Is(err, cfi.ErrNeedsRegister) {
 		return unsafeMoment{err}
 	}
 	wait := thread{tid: t.tid, sp: t.sp, pc: t.pc}

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/gtrace/gtrace/probes/internal/cfi"
 )
 
 // stackNeeded holds a signal frame with all of AMX, and then pthread_create with an allocator and
@@ -29,7 +31,7 @@ var (
 // checkCalls makes sure that a thread can call pthread_create. Its stack must be glibc's start of a
 // thread, then code that is neither glibc's nor an allocator's, and then at most one harmless
 // function of glibc's. That leaves out signal handlers and all other callbacks.
-func (l *layout) checkCalls(c *glibc, registers frameRegisters) error {
+func (l *layout) checkCalls(c *glibc, registers cfi.Registers) error {
 	frames, err := l.unwind(registers)
 	if err != nil {
 		return err

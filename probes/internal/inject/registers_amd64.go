@@ -6,10 +6,9 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-)
 
-// DWARF's numbers for registers.
-const dwarfSP, dwarfPC, dwarfRegisters = 7, 16, 17
+	"github.com/gtrace/gtrace/probes/internal/cfi"
+)
 
 // What an interrupted system call returns inside the kernel, to be restarted.
 const restartSys, restartNoIntr, restartNoHand, restartBlock = -512, -513, -514, -516
@@ -52,11 +51,11 @@ func (r registers) isAtRest() bool {
 	return r.is64Bit() && (!r.inCall() || costOfStopping(r.Orig_rax, []uint64{r.Rdi, r.Rsi, r.Rdx, r.R10}) > delayed)
 }
 
-func (r registers) forUnwinding() (numbered frameRegisters) {
+func (r registers) forUnwinding() (numbered cfi.Registers) {
 	for i, value := range []uint64{
 		r.Rax, r.Rdx, r.Rcx, r.Rbx, r.Rsi, r.Rdi, r.Rbp, r.Rsp, r.R8, r.R9, r.R10, r.R11, r.R12, r.R13, r.R14, r.R15, r.Rip,
 	} {
-		numbered.set(i, value)
+		numbered.Set(i, value)
 	}
 	return numbered
 }

@@ -62,12 +62,26 @@ func open(attr unix.PerfEventAttr, cpu, pages int) (*Ring, error) {
 	if err != nil {
 		return nil, err
 	}
+	return mapRing(fd, cpu, attr.Clockid, pages)
+}
+
+// OpenThread opens an event that follows one thread, with a ring of a power of two of pages.
+func OpenThread(attr unix.PerfEventAttr, tid, pages int) (*Ring, error) {
+	attr.Size = uint32(unsafe.Sizeof(attr))
+	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	if err != nil {
+		return nil, err
+	}
+	return mapRing(fd, -1, attr.Clockid, pages)
+}
+
+func mapRing(fd, cpu int, clock int32, pages int) (*Ring, error) {
 	mapping, err := unix.Mmap(fd, 0, (1+pages)*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		unix.Close(fd)
 		return nil, err
 	}
-	return &Ring{FD: fd, cpu: cpu, clock: attr.Clockid, mapping: mapping}, nil
+	return &Ring{FD: fd, cpu: cpu, clock: clock, mapping: mapping}, nil
 }
 
 // openEvent opens an event for all processes on a CPU.

@@ -5,6 +5,7 @@ package python
 import (
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/record"
@@ -22,8 +23,23 @@ type found struct {
 
 var errNoPython = errors.New("the process has no Python")
 
-// find looks in the program itself, which is mapped first, and in any libpython.
-func find(addresses *space.Space) (found, error) {
+func find(addresses *space.Space) (found, error) { return findThrough(addresses, addresses) }
+
+// Open returns a process's interpreter, which reads it through memory. It returns nil and no error for a
+// process that runs no Python.
+func Open(addresses *space.Space, memory io.ReaderAt) (*cpython.Interpreter, error) {
+	python, err := findThrough(addresses, memory)
+	if errors.Is(err, errNoPython) || errors.Is(err, cpython.ErrNotStarted) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	python.release()
+	return python.Interpreter, nil
+}
+
+// findThrough looks in the program itself, which is mapped first, and in any libpython.
+func findThrough(addresses *space.Space, memory io.ReaderAt) (found, error) {
 	modules, release := addresses.Modules()
 	defer release()
 	failure := errNoPython
@@ -38,7 +54,7 @@ func find(addresses *space.Space) (found, error) {
 		if _, ok := loaded.Variable(cpython.RuntimeSymbol); !ok {
 			continue
 		}
-		interpreter, err := cpython.Open(addresses, loaded)
+		interpreter, err := cpython.Open(memory, loaded)
 		if err != nil {
 			failure = err
 			continue

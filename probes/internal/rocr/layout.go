@@ -6,6 +6,7 @@ const (
 	SignalValue     = 8
 	SignalStart     = 32
 	SignalEnd       = 40
+	SignalQueue     = 48
 	SignalCopyStart = 64
 	SignalCopyEnd   = 96
 	SignalSize      = 104
@@ -16,6 +17,10 @@ const UserSignal = 1
 
 // Offsets in amd_queue_t, as in bpf/queue.h.
 const (
+	QueueFeatures   = 4
+	QueueRing       = 8
+	QueueDoorbell   = 16
+	QueueSize       = 24
 	QueueID         = 32
 	QueueWriteIndex = 56
 	QueueReadIndex  = 128

@@ -1,6 +1,5 @@
-//go:build linux && amd64
-
-package inject
+// Package cfi finds a function's caller by the rules in .eh_frame, on x86-64.
+package cfi
 
 import (
 	"bytes"
@@ -11,9 +10,19 @@ import (
 // maxEntrySize bounds the unwinding rules of one function.
 const maxEntrySize = 64 << 10
 
-// A function is what .eh_frame says of one.
-type function struct {
-	start, size         uint64
+// A Table is the rules of one loaded file.
+type Table struct {
+	// Index is the address of its .eh_frame_hdr, or 0.
+	Index uint64
+	// Read returns bytes that the process does not change. What cannot be read is zero.
+	Read func(address uint64, size int) []byte
+}
+
+func (t Table) word(address uint64) uint32 { return binary.LittleEndian.Uint32(t.Read(address, 4)) }
+
+// A Function is what .eh_frame says of one.
+type Function struct {
+	Start, Size         uint64
 	codeUnit, dataUnit  int64
 	commonRules, itsOwn []byte
 }
@@ -60,30 +69,29 @@ func (c *cursor) signed() int64 {
 	return int64(value) << spare >> spare
 }
 
-// functionAt finds the rules for an address. It knows only the encodings that linkers write.
-func (m *module) functionAt(address uint64) (f function, ok bool) {
+// FunctionAt finds the rules for an address. It knows only the encodings that linkers write.
+func (t Table) FunctionAt(address uint64) (f Function, ok bool) {
 	const usualIndex, indexHeaderSize = "\x01\x1b\x03\x3b", 12
-	l := m.layout
-	if m.unwindIndex == 0 || string(l.constant(m.unwindIndex, len(usualIndex))) != usualIndex {
+	if t.Index == 0 || string(t.Read(t.Index, len(usualIndex))) != usualIndex {
 		return f, false
 	}
 	column := func(row int, offset uint64) uint64 {
-		return m.unwindIndex + uint64(int32(l.constant32(m.unwindIndex+indexHeaderSize+8*uint64(row)+offset)))
+		return t.Index + uint64(int32(t.word(t.Index+indexHeaderSize+8*uint64(row)+offset)))
 	}
-	row := sort.Search(int(l.constant32(m.unwindIndex+8)), func(i int) bool { return column(i, 0) > address }) - 1
+	row := sort.Search(int(t.word(t.Index+8)), func(i int) bool { return column(i, 0) > address }) - 1
 	if row < 0 {
 		return f, false
 	}
 	entry := func(at uint64) cursor {
-		if size := l.constant32(at); size <= maxEntrySize {
-			return cursor{rest: l.constant(at+4, int(size))}
+		if size := t.word(at); size <= maxEntrySize {
+			return cursor{rest: t.Read(at+4, int(size))}
 		}
 		return cursor{}
 	}
 	at := column(row, 4)
 	fde := entry(at)
 	cie := entry(at + 4 - fde.fixed(4))
-	f.start, f.size = at+8+uint64(int32(fde.fixed(4))), fde.fixed(4)
+	f.Start, f.Size = at+8+uint64(int32(fde.fixed(4))), fde.fixed(4)
 	fde.take(fde.unsigned())
 
 	cie.take(5) // its id and version
@@ -95,8 +103,8 @@ func (m *module) functionAt(address uint64) (f function, ok bool) {
 	f.commonRules, f.itsOwn = cie.rest, fde.rest
 	// An S marks the frame of a signal.
 	isPlain := bytes.HasPrefix(augmentation, []byte("z")) && !bytes.Contains(augmentation, []byte("S"))
-	return f, isPlain && !cie.overrun && !fde.overrun && returnColumn == dwarfPC &&
-		f.start == column(row, 0) && address-f.start < f.size
+	return f, isPlain && !cie.overrun && !fde.overrun && returnColumn == PC &&
+		f.Start == column(row, 0) && address-f.Start < f.Size
 }
 
 // A rule says where the caller's value of a register is.
@@ -116,9 +124,9 @@ const (
 
 // frameRules are the rules at one address.
 type frameRules struct {
-	baseRegister uint64 // dwarfRegisters if the base is computed
+	baseRegister uint64 // numRegisters if the base is computed
 	baseOffset   int64
-	registers    [dwarfRegisters]rule
+	registers    [numRegisters]rule
 }
 
 // The operations of DWARF's call frame information. The last three have an operand in their low bits.
@@ -131,7 +139,7 @@ const (
 	cfaAdvance, cfaOffset, cfaRestore                              = 0x40, 0x80, 0xc0
 )
 
-func (f function) rulesAt(address uint64) (frameRules, bool) {
+func (f Function) rulesAt(address uint64) (frameRules, bool) {
 	initial, ok := f.apply(f.commonRules, frameRules{}, address)
 	if !ok {
 		return initial, false
@@ -139,20 +147,20 @@ func (f function) rulesAt(address uint64) (frameRules, bool) {
 	return f.apply(f.itsOwn, initial, address)
 }
 
-func (f function) apply(program []byte, initial frameRules, address uint64) (frameRules, bool) {
+func (f Function) apply(program []byte, initial frameRules, address uint64) (frameRules, bool) {
 	rules, c := initial, cursor{rest: program}
 	var remembered []frameRules
 	set := func(register uint64, kind ruleKind, offset int64) {
-		if register < dwarfRegisters {
+		if register < numRegisters {
 			rules.registers[register] = rule{kind, offset * f.dataUnit}
 		}
 	}
 	restore := func(register uint64) {
-		if register < dwarfRegisters {
+		if register < numRegisters {
 			rules.registers[register] = initial.registers[register]
 		}
 	}
-	for at := f.start; at <= address && len(c.rest) > 0; {
+	for at := f.Start; at <= address && len(c.rest) > 0; {
 		operation, operand := c.fixed(1), uint64(0)
 		if operation >= cfaAdvance {
 			operation, operand = operation&0xc0, operation&0x3f
@@ -197,7 +205,7 @@ func (f function) apply(program []byte, initial frameRules, address uint64) (fra
 		case cfaDefineOffset:
 			rules.baseOffset = int64(c.unsigned())
 		case cfaDefineByCode:
-			rules.baseRegister = dwarfRegisters
+			rules.baseRegister = numRegisters
 			c.take(c.unsigned())
 		case cfaArgs:
 			c.unsigned()

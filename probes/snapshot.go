@@ -1,0 +1,59 @@
+//go:build linux
+
+package probes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"time"
+
+	"github.com/gtrace/gtrace/probes/internal/proc"
+	"github.com/gtrace/gtrace/probes/internal/snapshot"
+)
+
+// defaultWatch is longer than the steps of most jobs.
+const defaultWatch = 5 * time.Second
+
+// Snapshot is SnapshotFor with a watch of up to five seconds.
+func Snapshot(ctx context.Context, options Options, out io.Writer) error {
+	return SnapshotFor(ctx, options, defaultWatch, out)
+}
+
+// SnapshotFor writes one whole capture of the state of the ranks: their communicators, queues and threads. It
+// attaches no probe, and of the options it takes only PIDs, All and NoStacks.
+//
+// It watches for what moves until every rank has, which takes a second, or else for as long as it is told. When
+// ctx is done, it writes what it has.
+func SnapshotFor(ctx context.Context, options Options, longest time.Duration, out io.Writer) error {
+	if options.All == (len(options.PIDs) > 0) {
+		return errors.New("give either PIDs or All")
+	}
+	roots, err := findRoots(options.PIDs)
+	if err != nil {
+		return err
+	}
+	pids, err := proc.Family(roots)
+	if options.All {
+		pids, err = proc.All()
+	}
+	if err != nil {
+		return fmt.Errorf("list processes: %w", err)
+	}
+	s := snapshot.Open(ctx, pids)
+	defer s.Close()
+	switch {
+	case len(s.Denied) > 0 && os.Geteuid() != 0:
+		return errors.New("reading a job's state needs root: run gtrace with sudo")
+	case s.Empty() && len(s.Denied) > 0 && !options.All:
+		return fmt.Errorf("pid %d cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it; in a container, make it privileged", s.Denied[0])
+	case s.Empty() && options.All:
+		return errors.New("no process on this machine uses a GPU: in a container, share the host's pids and make it privileged")
+	case s.Empty():
+		return errors.New("none of these processes or their descendants uses a GPU: gtrace check lists those that do")
+	}
+	s.Watch(ctx, longest, !options.NoStacks)
+	return s.Write(out)
+}
