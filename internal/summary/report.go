@@ -66,6 +66,7 @@ type report struct {
 	Lost        []causeReport `json:"lost"`
 	Gaps        []causeReport `json:"gaps"`
 	IdleGaps    uint64        `json:"gaps_without_gpu_calls"`
+	Shed        []shedReport  `json:"shed,omitempty"`
 	Notes       []causeReport `json:"notes"`
 
 	// ended counts the work that has a span of any kind.
@@ -303,6 +304,7 @@ func (r *report) addCauses(s *Summary, processes []*process) {
 			r.Gaps = append(r.Gaps, row)
 		}
 	}
+	r.addShed(s, processes)
 	var idleNotes []causeReport
 	for c, t := range s.notes.all {
 		if row, idle := reportCause(c, t, processes); row.Count > idle {

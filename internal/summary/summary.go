@@ -52,6 +52,8 @@ type Summary struct {
 	notes       table[cause, causeTotals]
 	losses      table[cause, causeTotals]
 	gaps        table[cause, causeTotals]
+	// shed counts nanoseconds, by group of probes.
+	shed table[string, causeTotals]
 
 	barriers   uint64
 	driver     table[stall.Cause, driverTotals]
@@ -87,6 +89,7 @@ func New() *Summary {
 		notes:       newTable[cause, causeTotals](maxCauses, otherCauses),
 		losses:      newTable[cause, causeTotals](maxCauses, otherCauses),
 		gaps:        newTable[cause, causeTotals](maxCauses, otherCauses),
+		shed:        newTable[string, causeTotals](maxCauses, otherName),
 		untimed:     map[event.Kind]uint64{},
 		driver:      newTable[stall.Cause, driverTotals](maxCauses, stall.Cause{Name: otherName}),
 		stalls:      stalls{byGPU: map[gpuKey]*gpuStalls{}},
@@ -131,7 +134,11 @@ func (s *Summary) Add(e *event.Event) {
 	case event.KindNote:
 		p.concerns(s.notes.row(causeOf(e)), 1)
 	case event.KindLost:
-		if e.Count.OK {
+		if groups := e.Shed(); groups != nil {
+			for _, group := range groups {
+				p.concerns(s.shed.row(group), uint64(e.HostDuration.Value))
+			}
+		} else if e.Count.OK {
 			p.concerns(s.losses.row(causeOf(e)), e.Count.Value)
 		} else {
 			p.concerns(s.gaps.row(gapOf(e)), 1)

@@ -85,6 +85,7 @@ func (v *view) render() {
 	v.Labelled("Unfinished", slices.Concat(v.headRemarks(), v.unfinishedRemarks(), []string{v.untimedRemark()})...)
 	v.Labelled("Clocks", text.Sentence(v.alignment))
 	v.Labelled("Lost", v.lossRemarks()...)
+	v.Labelled("Shed", v.shedRemark())
 	v.Labelled("Cost", v.costRemark())
 	v.Labelled("Not seen", v.noteRemarks()...)
 	if v.cut {

@@ -27,6 +27,9 @@ func (w *Writer) drawCoverage(p *process, e *event.Event) {
 }
 
 func lossName(e *event.Event) string {
+	if e.Shed() != nil {
+		return e.Name + " (" + e.Cure + ")"
+	}
 	what := "record"
 	if e.Driver != nil {
 		what = "driver event"
