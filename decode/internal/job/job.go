@@ -29,6 +29,9 @@ type Job struct {
 	spare []*Pending
 }
 
+// maxSpare keeps one burst of events from holding its memory for good.
+const maxSpare = 1 << 13
+
 // A Pending is an event that is not complete yet. It is reused once it has been read.
 type Pending struct {
 	event.Event
@@ -118,7 +121,9 @@ func (j *Job) Take() (_ *event.Event, last bool) {
 	}
 	e := j.ready[j.taken]
 	j.taken++
-	j.spare = append(j.spare, e)
+	if len(j.spare) < maxSpare {
+		j.spare = append(j.spare, e)
+	}
 	return &e.Event, j.taken == len(j.ready)
 }
 

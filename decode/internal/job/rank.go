@@ -13,6 +13,8 @@ import (
 const (
 	rankPatience = 2 * time.Second
 	maxHeld      = 4096
+	// fewHeld is for a process whose launcher's word is good. A merge holds this many for every rank of a cluster.
+	fewHeld = 64
 )
 
 // A worldRank works out a process's rank in the whole job.
@@ -93,9 +95,23 @@ func (p *Process) emitOrHold(e *Pending) {
 }
 
 func (p *Process) releaseIfDue() {
-	if held := p.rank.held; len(held) >= maxHeld || len(held) > 0 && p.job.Now-held[0].Time > int64(rankPatience) {
+	held := p.rank.held
+	if len(held) >= maxHeld || len(held) == fewHeld && p.hasRankOfItsOwn() || len(held) > 0 && p.job.Now-held[0].Time > int64(rankPatience) {
 		p.release()
 	}
+}
+
+// hasRankOfItsOwn reports whether the launcher has told the GPU processes of this host apart.
+func (p *Process) hasRankOfItsOwn() bool {
+	same, others := 0, 0
+	for _, other := range p.job.processes {
+		if other.rank.usesGPU && other.rank.claimed == p.rank.claimed {
+			same++
+		} else if other.rank.usesGPU {
+			others++
+		}
+	}
+	return p.rank.claimed.OK && same == 1 && others > 0
 }
 
 func (p *Process) release() {
