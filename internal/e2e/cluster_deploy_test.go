@@ -40,7 +40,7 @@ func wantWatchServes(t *testing.T, arguments []string, port int, path string) {
 		curl --silent http://127.0.0.1:%[1]d/metrics
 		kill $! && wait $!`, port, path)
 	command := exec.Command("unshare", slices.Concat([]string{"--pid", "--net", "--mount-proc", "--kill-child", "sh", "-c", script, "sh", gtrace},
-		arguments, []string{"--dumps", t.TempDir(), "--sysfs", "/sys", "-d", "60"})...)
+		arguments, []string{"--dumps", t.TempDir(), "-d", "60"})...)
 	command.Env = []string{"PATH=" + os.Getenv("PATH")}
 	if got := run(t, command); got.status != 0 || !strings.Contains(got.stdout, "\ngtrace_processes 0\n") {
 		t.Errorf("gtrace %q: %s", arguments, got)
@@ -95,12 +95,26 @@ func TestDaemonSet(t *testing.T) {
 				Args          []string
 				Ports         []struct{ ContainerPort int }
 				LivenessProbe struct{ HTTPGet struct{ Path string } }
+				VolumeMounts  []struct{ Name, MountPath string }
+			}
+			Volumes []struct {
+				Name     string
+				HostPath struct{ Path string }
 			}
 		}
 	}
 	must(t, json.Unmarshal(stored, &pod))
 	container := pod.Spec.Containers[0]
-	wantWatchServes(t, container.Args, container.Ports[0].ContainerPort, container.LivenessProbe.HTTPGet.Path)
+	// Outside the pod, its folders are where its volumes come from.
+	arguments := strings.Join(container.Args, " ")
+	for _, mount := range container.VolumeMounts {
+		for _, volume := range pod.Spec.Volumes {
+			if volume.Name == mount.Name {
+				arguments = strings.ReplaceAll(arguments, "="+mount.MountPath, "="+volume.HostPath.Path)
+			}
+		}
+	}
+	wantWatchServes(t, strings.Fields(arguments), container.Ports[0].ContainerPort, container.LivenessProbe.HTTPGet.Path)
 }
 
 func TestImageRecipe(t *testing.T) {
@@ -109,7 +123,7 @@ func TestImageRecipe(t *testing.T) {
 	dir := t.TempDir()
 	buildah := func(arguments ...string) string {
 		t.Helper()
-		command := exec.Command("unshare", slices.Concat([]string{"--net", "--mount", "buildah", "--storage-driver=vfs",
+		command := exec.Command("unshare", slices.Concat([]string{"--net", "--pid", "--mount-proc", "--kill-child", "buildah", "--storage-driver=vfs",
 			"--root", filepath.Join(dir, "store"), "--runroot", filepath.Join(dir, "run")}, arguments)...)
 		command.Env = append(os.Environ(), "BUILDAH_ISOLATION=chroot", "TMPDIR="+dir)
 		got := run(t, command)
@@ -120,9 +134,10 @@ func TestImageRecipe(t *testing.T) {
 	}
 	buildah("build", "--file", deployed("Containerfile"), "--tag", "gtrace", filepath.Dir(gtrace))
 	entry := buildah("inspect", "--type=image", "--format={{index .OCIv1.Config.Entrypoint 0}}", "gtrace")
-	got := buildah("run", buildah("from", "--pull-never", "gtrace"), entry, "--version")
-	if want := run(t, exec.Command(gtrace, "--version")); got != strings.TrimSpace(want.stdout) || want.status != 0 {
-		t.Errorf("the image says %q, and the binary: %s", got, want)
+	buildah("run", "--cap-add=CAP_SYS_ADMIN,CAP_SYS_PTRACE,CAP_BPF,CAP_PERFMON", "--volume", dir+":/out", buildah("from", "--pull-never", "gtrace"),
+		entry, "watch", "--all", "-d", "2", "--window=1s", "--listen=none", "--dumps=/out/dumps", "--textfile=/out/gtrace.prom")
+	if metrics, err := os.ReadFile(filepath.Join(dir, "gtrace.prom")); !bytes.Contains(metrics, []byte("\ngtrace_processes 0\n")) {
+		t.Errorf("in the image, watch wrote %q, %v", metrics, err)
 	}
 }
 

@@ -36,29 +36,49 @@ func TestOneLineCapturesAWholeJob(t *testing.T) {
 			`mpirun --host node0,node1 sudo gtrace --all -d 10 -o job/%h.gtrace`, `kill "$LAUNCHER"`},
 	} {
 		t.Run(launcher.name+" with a gtrace for each rank", func(t *testing.T) {
-			dir := prepareManagedJob(t, 10)
+			dir := prepareManagedJob(t, 10, parallel.Fault{})
 			output := site.Shell(t, dir, documented(t, launcher.start+" sudo -E gtrace -o job/%h.gtrace -- ./train"))
 			wantAllRanks(t, dir, output, "node0.1.gtrace", "node0.gtrace", "node1.1.gtrace", "node1.gtrace")
 		})
 		t.Run(launcher.name+" on a running job", func(t *testing.T) {
-			dir := prepareManagedJob(t, testbed.UntilStopped)
-			output := site.Shell(t, dir, strings.Join([]string{
-				launcher.start + " ./train >log 2>&1 & LAUNCHER=$!",
-				`until [ "$(grep -cs ^ready log)" = 4 ]; do kill -0 "$LAUNCHER" || { cat log; exit 1; }; sleep 0.1; done`,
-				"JOB=$(squeue --noheader --states running --format %i)",
-				documented(t, launcher.perNode) + " || exit",
-				launcher.end + " || exit", "wait",
-			}, "\n"))
+			dir := prepareManagedJob(t, testbed.UntilStopped, parallel.Fault{})
+			output := site.Shell(t, dir, besideJob(launcher.start, "ready", 4, documented(t, launcher.perNode), launcher.end))
 			wantAllRanks(t, dir, output, "node0.gtrace", "node1.gtrace")
 		})
 	}
+	t.Run("srun on a stuck job", func(t *testing.T) {
+		dir := prepareManagedJob(t, testbed.UntilStopped, parallel.Fault{Kind: parallel.NeverArrives, Rank: 2})
+		line := documented(t, `srun --jobid "$JOB" --overlap --nodes 2 --ntasks-per-node 1 sudo gtrace hang --all -d 10 -o job/%h.gtrace`)
+		output := site.Shell(t, dir, besideJob("srun --nodes 2 --ntasks 4", "struck", 1, "sleep 1; "+line, `scancel --signal KILL "$JOB"`))
+		var report struct {
+			Findings []struct {
+				Cause   string
+				Ranks   []int
+				Blocked struct{ Ranks []int }
+			}
+		}
+		reported := run(t, exec.Command(gtrace, "report", "--json", filepath.Join(dir, "job")))
+		if err := json.Unmarshal([]byte(reported.stdout), &report); err != nil || fmt.Sprint(report.Findings) != "[{never_arrived [2] {[0 1 3]}}]" {
+			t.Errorf("%v: %s\n%s", err, reported, output)
+		}
+	})
+}
+
+// besideJob returns a script that starts a job, runs a line once so many ranks have said a word, and ends the job.
+func besideJob(start, word string, ranks int, line, end string) string {
+	return fmt.Sprintf(`%s ./train >log 2>&1 & LAUNCHER=$!
+		until [ "$(grep -cs ^%s log)" = %d ]; do kill -0 "$LAUNCHER" || { cat log; exit 1; }; sleep 0.1; done
+		JOB=$(squeue --noheader --states running --format %%i)
+		%s
+		status=$?
+		%s && wait && exit $status`, start, word, ranks, line, end)
 }
 
 // prepareManagedJob returns a folder with the program train and an empty folder job.
-func prepareManagedJob(t *testing.T, steps int) string {
+func prepareManagedJob(t *testing.T, steps int, fault parallel.Fault) string {
 	t.Helper()
 	dir := t.TempDir()
-	command, err := parallel.Prepare(parallel.Options{Options: testbed.Options{Steps: steps, RanksPerNode: 2}}, dir)
+	command, err := parallel.Prepare(parallel.Options{Options: testbed.Options{Steps: steps, RanksPerNode: 2}, Fault: fault}, dir)
 	must(t, err)
 	script := fmt.Sprintf("#!/bin/sh\nexec '%s'\n", strings.Join(command, "' '"))
 	must(t, os.WriteFile(filepath.Join(dir, "train"), []byte(script), 0o755))
