@@ -162,7 +162,7 @@ func (s sandbox) startWatch(t *testing.T, arguments ...string) (*watcher, int) {
 
 func TestJobsComeAndGoUnderWatchAndLeaveNothing(t *testing.T) {
 	box, dumps := newSandbox(t), t.TempDir()
-	w, _ := box.startWatch(t, "--dumps", dumps, "--stall", "5")
+	w, _ := box.startWatch(t, "--dumps", dumps, "--stall", "4")
 	var descriptors []float64
 	for range 3 {
 		job := testbed.Start(t, testbed.Options{Steps: testbed.UntilStopped, Prefix: box.command().Args})
@@ -184,7 +184,7 @@ func TestJobsComeAndGoUnderWatchAndLeaveNothing(t *testing.T) {
 			return true
 		})
 	}
-	time.Sleep(6 * time.Second)
+	time.Sleep(4500 * time.Millisecond)
 	if stalls := w.scrape().sum("stalls_total"); stalls != 0 || len(namesIn(t, dumps)) > 0 {
 		t.Errorf("jobs that ended gave %v stalls", stalls)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/testbed"
+	"github.com/gtrace/gtrace/internal/testbed/blas"
 	"github.com/gtrace/gtrace/internal/testbed/parallel"
 	"github.com/gtrace/gtrace/internal/testbed/rocm"
 )
@@ -26,6 +27,13 @@ func loggedTotals(truth testbed.Truth) map[string]float64 {
 			totals["copy_bytes_total"] += float64(c.Bytes)
 		case testbed.KindWait:
 			totals["waits_total"]++
+		case testbed.KindAlloc:
+			totals["allocations_total"]++
+			totals["allocated_bytes_total"] += float64(c.Bytes)
+		case testbed.KindFree:
+			totals["frees_total"]++
+		case testbed.KindGraphLaunch:
+			totals["graph_launches_total"]++
 		default:
 		}
 	}
@@ -163,4 +171,54 @@ func TestWatchCountsTheEventsOfAMDsDriver(t *testing.T) {
 		t.Errorf("%v bytes migrated, and the metrics are %v", migrated, all.of("kfd_bytes_total"))
 	}
 	checkWithPromtool(t, w.page())
+}
+
+func TestWatchCountsAllocationsAndGraphs(t *testing.T) {
+	testbed.RequireRoot(t)
+	job := testbed.Start(t, testbed.Options{Workload: testbed.CUDA, Ranks: 1, Steps: 2})
+	w := startWatch(t, job.PID)
+	must(t, job.Run())
+	truth, err := job.TruthAfterGate(0)
+	must(t, err)
+	totals := loggedTotals(truth)
+	for _, name := range []string{"allocations_total", "allocated_bytes_total", "frees_total", "graph_launches_total"} {
+		w.await(totals[name], name)
+	}
+	checkWithPromtool(t, w.page())
+}
+
+func TestWatchGivesTheTFLOPSOfProductsWithDeviceTimes(t *testing.T) {
+	testbed.RequireRoot(t)
+	version, err := rocm.Install(rocm.DefaultVersion)
+	must(t, err)
+	options, err := blas.OnROCm(version, "0")
+	must(t, err)
+	options.ForceProfiling = true
+	job := rocm.Start(t, options)
+	w, tr := startWatch(t, job.PID), attach(t, job.PID)
+	must(t, job.Run())
+	var page []byte
+	pollUntil(t, "a window has TFLOPS", func() bool {
+		page = w.page()
+		return len(parseScrape(t, page).of("matmul_tflops")) > 0
+	})
+	checkWithPromtool(t, page)
+
+	tr.stop()
+	products, seconds, least, most := 0.0, 0.0, math.Inf(1), 0.0
+	for _, s := range wantLoggedProducts(t, job, tr) {
+		if s.TFLOPS != nil {
+			products, seconds = products+1, seconds+time.Duration(*s.Duration).Seconds()
+			least, most = min(least, *s.TFLOPS), max(most, *s.TFLOPS)
+		}
+	}
+	all := w.await(products, "matmul_duration_seconds_count")
+	if got := all.sum("matmul_duration_seconds_sum"); math.Abs(got/seconds-1) > 0.01 || all.sum("matmul_calls_total") != products {
+		t.Errorf("%v products took %v s, want %v and %v", all.sum("matmul_calls_total"), got, products, seconds)
+	}
+	for _, s := range parseScrape(t, page).of("matmul_tflops") {
+		if rate := float64(s.Value); rate < 0.99*least || rate > 1.01*most {
+			t.Errorf("%v is outside %g to %g", s, least, most)
+		}
+	}
 }

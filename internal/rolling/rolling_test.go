@@ -118,6 +118,9 @@ func TestShedLaunchesAreNoStallUntilTheProbesAreBack(t *testing.T) {
 	if stalls := s.run(100, func() { shed(1, 1, record.Work.Set()) }); len(stalls) > 0 {
 		t.Fatalf("stalls while launches were unseen: %+v", stalls)
 	}
+	if idle := s.Status().Processes[0].Idle; idle.OK {
+		t.Errorf("idle for %v, which nothing shows", idle.Value)
+	}
 	shed(1, 2, 0)
 	early, stalls := s.run(19, nil), s.run(2, nil)
 	if len(early) > 0 || len(stalls) != 1 || len(s.read(stalls[0].Window)[event.KindKernel]) != 6 {

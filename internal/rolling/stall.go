@@ -53,6 +53,8 @@ func (p *progress) takeShed(r record.Record) {
 	}
 }
 
+func (p *progress) isUnseen() bool { return p.blind && !p.reported }
+
 // anyQueueMoved is false for the first reading of a queue.
 func anyQueueMoved(tail []byte) bool {
 	for ; len(tail) >= record.ProgressSize; tail = tail[record.ProgressSize:] {
@@ -67,14 +69,14 @@ func anyQueueMoved(tail []byte) bool {
 type Process struct {
 	ID      event.ProcessID
 	Command string
-	// Idle is the time since its last progress, if it has made any.
+	// Idle is the time since its last progress, if it has made any and more would be seen.
 	Idle    event.Optional[time.Duration]
 	Stalled bool
 }
 
 func (b *Buffer) describe(p *process) Process {
 	described := Process{ID: event.ProcessID{Host: p.info.Host, PID: p.info.PID, Start: p.info.Start, Execs: p.info.Execs}, Command: p.info.Command}
-	if p.workedAt != 0 {
+	if p.workedAt != 0 && !p.isUnseen() {
 		described.Idle = event.Some(b.idle(p))
 		described.Stalled = b.options.Stall > 0 && b.idle(p) >= b.options.Stall
 	}
@@ -83,9 +85,6 @@ func (b *Buffer) describe(p *process) Process {
 
 // idle goes by the watermark, so a recorder that is behind or was stopped makes no process look idle.
 func (b *Buffer) idle(p *process) time.Duration {
-	if p.blind && !p.reported {
-		return 0
-	}
 	return time.Duration(max(b.ledger.now-p.stillSince, 0))
 }
 
@@ -108,7 +107,7 @@ func (b *Buffer) TakeStall() *Stall {
 	var still []*process
 	for _, p := range b.ledger.processes {
 		// The ranks of a job stop one after another.
-		if b.mayStall(p) && b.idle(p) >= b.options.Stall/2 {
+		if b.mayStall(p) && !p.isUnseen() && b.idle(p) >= b.options.Stall/2 {
 			still = append(still, p)
 		}
 	}

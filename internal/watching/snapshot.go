@@ -23,7 +23,7 @@ const (
 )
 
 func (w *Watch) snapshot(ctx context.Context) (*snapshot, error) {
-	options := probes.Options{All: w.options.Probes.All, Sysfs: w.options.Probes.Sysfs}
+	options := probes.Options{All: w.options.Probes.All}
 	// The pids that were given may have ended long ago, and left their descendants or gone to strangers.
 	if !options.All {
 		for _, p := range w.buffer.Status().Processes {
@@ -63,7 +63,7 @@ func judge(capture []byte) (*snapshot, error) {
 	}
 	report := verdict.Report()
 	for _, f := range report.Findings[:min(len(report.Findings), maxFindings)] {
-		s.verdict, s.hangs = append(s.verdict, f.Message), append(s.hangs, export.MetricsHang{Cause: f.Cause, AtFault: f.Who.String()})
+		s.verdict, s.hangs = append(s.verdict, f.Message), append(s.hangs, export.MetricsHang{Cause: f.Cause, AtFault: f.String()})
 	}
 	if len(report.Findings) == 0 {
 		s.verdict = append([]string{report.Verdict}, report.Remarks[:min(len(report.Remarks), maxFindings)]...)

@@ -34,7 +34,7 @@ type State struct {
 type Process struct {
 	ID      event.ProcessID
 	Command string
-	// Idle is the time since its last progress, if it has made any.
+	// Idle is the time since its last progress, if that is known.
 	Idle    event.Optional[time.Duration]
 	Stalled bool
 }
