@@ -106,3 +106,20 @@ func TestSheddingIsReportedWhileItLasts(t *testing.T) {
 		t.Errorf("a live reader has had %d pieces, and %d collectives", pieces, len(live.of(event.KindCollective)))
 	}
 }
+
+func TestHIPsWaitBoundsACollectiveWhosePacketIsShed(t *testing.T) {
+	s := newScript(t, record.ProcessInfo{})
+	s.shed(record.Work)
+	s.planWithoutLaunch(1)
+	wait := func(stream uint64) int64 {
+		s.now += tick
+		s.write(record.DefineCall, uint16(record.HIPWait), nil, "hipStreamSynchronize")
+		s.write(record.HIPWait, uint16(record.HIPWait), record.Fields{record.ScopeStream: stream}, "")
+		return s.hitAs(record.Return, uint16(record.HIPWait), record.Fields{record.ReturnStatus: 0}, "")
+	}
+	wait(streamA + 1)
+	end := wait(streamA)
+	if got := s.decoded().of(event.KindCollective); len(got) != 1 || got[0].Span.Timing != event.Bound || got[0].Span.End() != end {
+		t.Errorf("collectives: %+v", got)
+	}
+}

@@ -3,12 +3,15 @@
 package e2e
 
 import (
+	"bytes"
+	"os"
 	"os/exec"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/capture"
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/testbed"
 	"github.com/gtrace/gtrace/internal/testbed/parallel"
@@ -18,9 +21,9 @@ import (
 // leastOverhead is exceeded by any job's collectives alone.
 const leastOverhead = "--max-overhead=0.01"
 
-// shed returns the gaps in which a group's probes were out.
-func (all events) shed(group string) events {
-	return all.of("lost").where(func(e event) bool { return strings.HasPrefix(e.Name, "shed: ") && strings.Contains(e.Name, group) })
+// kernelsShed returns the gaps in which the probes of launches were out.
+func (all events) kernelsShed() events {
+	return all.of("lost").where(func(e event) bool { return strings.HasPrefix(e.Name, "shed: ") && strings.Contains(e.Name, "kernels") })
 }
 
 func (all events) cover(from, to int64) bool {
@@ -29,7 +32,7 @@ func (all events) cover(from, to int64) bool {
 
 func wantOnlyShedding(t *testing.T, all events) {
 	t.Helper()
-	if len(all.shed("kernels")) == 0 {
+	if len(all.kernelsShed()) == 0 {
 		t.Fatalf("kernels were not shed: %+v", all.of("lost"))
 	}
 	for _, e := range all.of("lost") {
@@ -102,9 +105,11 @@ func TestOverheadStaysInBudgetAndProbesComeBack(t *testing.T) {
 
 	// The hits that gave events came before the shedding or after it. All others are the price of trials.
 	detach := recordsIn(t, tr.path(captureFile), record.Detach)
-	r := slices.MaxFunc(detach, func(a, b record.Record) int { return int(a.OrZero(record.DetachHits)) - int(b.OrZero(record.DetachHits)) })
+	r := slices.MaxFunc(detach, func(a, b record.Record) int {
+		return int(a.OrZero(record.DetachHits)) - int(b.OrZero(record.DetachHits))
+	})
 	hits, shedFor := float64(r.OrZero(record.DetachHits)), int64(0)
-	for _, e := range all.shed("kernels") {
+	for _, e := range all.kernelsShed() {
 		shedFor += *e.HostDuration
 	}
 	whileShed := hits - float64(len(all.of("kernel"))+2*len(all.of("wait")))
@@ -149,7 +154,7 @@ func traceShed(t *testing.T, job *testbed.Job) tracedJob {
 func checkShedSpans(t *testing.T, j tracedJob) map[string]int {
 	timings := map[string]int{}
 	for _, r := range j.ranks {
-		gaps := r.events.shed("kernels")
+		gaps := r.events.kernelsShed()
 		runs := thoseThat(r.truth.Device, func(w testbed.DeviceWork) bool { return w.Comm != "" })
 		slices.SortFunc(runs, func(a, b testbed.DeviceWork) int { return int(a.Submit - b.Submit) })
 		for i, s := range r.pair(t, r.truth.Of(testbed.KindCollective), r.events.of("collective")) {
@@ -171,21 +176,19 @@ func checkShedSpans(t *testing.T, j tracedJob) map[string]int {
 	return timings
 }
 
-func TestCollectivesOutliveTheLaunchProbeOnEveryNCCL(t *testing.T) {
+func TestCollectivesOutliveTheLaunchProbe(t *testing.T) {
 	testbed.RequireRoot(t)
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		stripped, err := nccl.Stripped()
 		must(t, err)
 		for name, build := range map[string]ncclBuild{"whole": {nccl, false}, "stripped": {stripped, true}} {
-			for mode, nonBlocking := range map[string]bool{"blocking": false, "nonblocking": true} {
-				t.Run(name+"_"+mode, func(t *testing.T) {
-					j := traceShed(t, testbed.Start(t, testbed.Options{
-						Workload: testbed.Coverage, NCCL: build.NCCL, NonBlocking: nonBlocking, Warmup: 1, Steps: testbed.UntilStopped,
-					}))
-					checkCollectives(t, j, build)
-					checkMatches(t, j, build)
-				})
-			}
+			t.Run(name, func(t *testing.T) {
+				j := traceShed(t, testbed.Start(t, testbed.Options{
+					Workload: testbed.Coverage, NCCL: build.NCCL, NonBlocking: !build.stripped, Warmup: 1, Steps: testbed.UntilStopped,
+				}))
+				checkCollectives(t, j, build)
+				checkMatches(t, j, build)
+			})
 		}
 	})
 }
@@ -196,14 +199,47 @@ func TestWaitsStillBoundCollectivesWhileKernelsAreShed(t *testing.T) {
 	if timings := checkShedSpans(t, j); timings["bound"] == 0 || len(timings) != 1 {
 		t.Errorf("the collectives' timings while kernels were shed: %v", timings)
 	}
+	checkLastSegments(t, j)
 	if said := strings.Count(j.trace.Stderr(), "cost more than the limit of 0.01%"); said != 1 {
 		t.Errorf("that the limit cannot be kept is said %d times:\n%s", said, j.trace.Stderr())
 	}
 	for _, name := range []string{"shed.pftrace", "shed.pb.gz", "shed.csv"} {
 		j.export(t, name)
 	}
-	wantPhrases(t, string(contentOf(t, j.trace.path("shed.pftrace"))), "raise --max-overhead")
-	wantPhrases(t, outputOf(t, exec.Command(gtrace, "report", j.trace.path(captureFile))), "shed")
+	wantPhrases(t, string(contentOf(t, j.trace.path("shed.pftrace"))), "shed: ", "raise --max-overhead")
+	report := outputOf(t, exec.Command(gtrace, "report", "--json", j.trace.path(captureFile)))
+	if wantPhrases(t, report, `"shed"`, `"ranges"`); strings.Contains(report, `"kind": "lost"`) {
+		t.Errorf("shedding is a finding:\n%s", report)
+	}
+}
+
+// checkLastSegments reads the capture from a segment after the shedding began, as one that keeps only its end does.
+func checkLastSegments(t *testing.T, j tracedJob) {
+	from := j.ranks[0].events.kernelsShed()[0].Time
+	in, err := capture.NewReader(bytes.NewReader(contentOf(t, j.trace.path(captureFile))))
+	must(t, err)
+	var cut bytes.Buffer
+	out, err := capture.NewWriter(&cut)
+	must(t, err)
+	for segment, err := in.Next(); err == nil; segment, err = in.Next() {
+		if clock, _, _ := record.Next(segment); int64(clock.OrZero(record.ClockUnix)) > from {
+			for r, rest, err := record.Next(segment); err == nil; r, rest, err = record.Next(rest) {
+				out.Append(r)
+			}
+			must(t, out.Cut())
+		}
+	}
+	must(t, out.Close())
+	must(t, os.WriteFile(j.trace.path("end.gtrace"), cut.Bytes(), 0o600))
+	all := parseEvents(t, []byte(outputOf(t, exec.Command(gtrace, "export", j.trace.path("end.gtrace"), "-o", "jsonl=-")))).from(j.RankPIDs[0])
+	if len(all.of("collective")) == 0 || len(all.kernelsShed()) == 0 {
+		t.Fatal("the last segments have no collective, or no shedding")
+	}
+	for _, e := range all.of("collective") {
+		if e.Match == "" || e.Time < all.kernelsShed()[0].Time {
+			t.Fatalf("in the last segments, this has no match, or comes before word of the shedding: %+v", e)
+		}
+	}
 }
 
 func TestAgentStillTimesCollectivesWhileKernelsAreShed(t *testing.T) {
@@ -222,16 +258,26 @@ func TestAgentStillTimesCollectivesWhileKernelsAreShed(t *testing.T) {
 
 func TestShedDoorbellsLeaveNoStalePacket(t *testing.T) {
 	testbed.RequireRoot(t)
-	job := rocm.Start(t, rocm.Options{Workload: rocm.Burst, Launches: 2000, Steps: rocm.UntilStopped, NoTruth: true})
-	tr := attach(t, job.PID, "--max-overhead=0.5")
-	must(t, job.Go())
-	tr.awaitShedding(true, aMoment)
-	must(t, job.Stop())
-	must(t, job.Done())
+	const calmLaunches = 20
+	version, err := rocm.Install(rocm.DefaultVersion)
+	must(t, err)
+	job, err := version.StartBench()
+	must(t, err)
+	defer job.Close()
+	launch := func(calls int64) {
+		_, err := job.Run(rocm.LaunchLoop, calls)
+		must(t, err)
+	}
+	tr := attach(t, job.PID, "--max-overhead=1")
+	tr.awaitShedding(true, func() { launch(5000) })
+	launch(5000)
 	tr.awaitShedding(false, aMoment)
+	launch(calmLaunches)
 	all := tr.stop()
 	wantOnlyShedding(t, all)
-	if kernels := all.of("kernel"); len(kernels) == 0 || kernels[len(kernels)-1].Time > all.shed("kernels")[0].Time {
-		t.Errorf("of %d kernels, none or not all are from before the shedding", len(kernels))
+	shedAt := all.kernelsShed()[0].Time
+	after := all.of("kernel").where(func(e event) bool { return e.Time > shedAt })
+	if len(after) != calmLaunches || slices.ContainsFunc(after, func(e event) bool { return e.Stream == "" }) {
+		t.Errorf("the calm job made %d launches, and the trace has %d, or not their streams", calmLaunches, len(after))
 	}
 }

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/gtrace/gtrace/internal/record"
 )
 
 // A Process is one program image whose hits are recorded.
@@ -122,14 +120,13 @@ func (p *Programs) Dismiss(process Process) (Counters, error) {
 	return counters, nil
 }
 
-// Costs returns an estimate of what each group of a process's probes has taken from it.
-func (p *Programs) Costs(process Process) (byGroup [record.GroupCount]time.Duration, err error) {
+// Costs returns an estimate of what each record.Group of a process's probes has taken from it.
+func (p *Programs) Costs(process Process) (byGroup [len(gtraceProcess{}.Hits)]time.Duration, err error) {
 	var state gtraceProcess
 	if err := p.objects.Processes.Lookup(process.slot, &state); err != nil {
 		return byGroup, fmt.Errorf("read the table of processes: %w", err)
 	}
-	// This compiles only if the two sides agree on the number of groups.
-	for g, hits := range [record.GroupCount][2]uint64(state.Hits) {
+	for g, hits := range state.Hits {
 		byGroup[g] = time.Duration(cmp.Or(p.costs, usualCosts).of(hits))
 	}
 	return byGroup, nil

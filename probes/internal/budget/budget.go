@@ -19,8 +19,10 @@ const (
 	// The pause before a trial doubles with each that fails and each new shedding, until a calm stretch.
 	firstPause, longestPause, calm = 2 * time.Second, 32 * time.Second, time.Minute
 
-	// Interval is how often Update must be called, and TrialInterval how often during a trial.
-	Interval, TrialInterval = 100 * time.Millisecond, 5 * time.Millisecond
+	// Interval is how often Update must be called.
+	Interval = 100 * time.Millisecond
+	// TrialInterval takes its place during a trial.
+	TrialInterval = 5 * time.Millisecond
 )
 
 // Costs holds the time that each group's hits have taken.
@@ -79,8 +81,7 @@ func (b *Budget) Out() record.Groups { return b.Shed &^ b.OnTrial }
 func (b *Budget) Update(at time.Duration, costs Costs, mayTry bool) {
 	now := reading{at, costs}
 	switch {
-	case b.overspent(now):
-		b.shed(now)
+	case b.overspent(now) && b.shed(now):
 	case b.trial.at != 0:
 		b.judge(now)
 	case b.Shed != 0 && mayTry && at >= b.nextTrial:
@@ -96,7 +97,8 @@ func (b *Budget) overspent(now reading) bool {
 	return ahead > b.limit*float64(burst)
 }
 
-func (b *Budget) shed(now reading) {
+// shed reports whether there was anything more to shed.
+func (b *Budget) shed(now reading) bool {
 	used := now.since(b.even)
 	if used[record.Kept] > b.limit {
 		b.KeptShare = used[record.Kept]
@@ -104,7 +106,7 @@ func (b *Budget) shed(now reading) {
 	b.even = now
 	shed := b.Shed | used.exclude(b.limit, 1, everything&^b.Shed, b.Shed)
 	if shed == b.Shed {
-		return
+		return false
 	}
 	// The job's pace changes with its probes, so waits get another chance without the others.
 	if rest := shed &^ record.Waits.Set(); rest != b.Shed && !b.Shed.Has(record.Waits) {
@@ -115,6 +117,7 @@ func (b *Budget) shed(now reading) {
 	}
 	b.Shed = shed
 	b.rest(now, 0)
+	return true
 }
 
 func (b *Budget) judge(now reading) {

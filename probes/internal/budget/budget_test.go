@@ -118,3 +118,14 @@ func TestTrialsAreRarerWhereDetachingIsSlow(t *testing.T) {
 		t.Errorf("%d trials, and %d where detaching is quick", slow.trials, quick.trials)
 	}
 }
+
+func TestTrialEndsWhileCollectivesAloneAreFarBeyondTheLimit(t *testing.T) {
+	j := newJob(1)
+	for j.trials == 0 {
+		j.run(TrialInterval, shares{record.Work: 0.5})
+	}
+	// Each reading is then beyond the burst.
+	if j.run(2*trialLength, shares{record.Kept: 8, record.Work: 8}); j.OnTrial != 0 || !j.Shed.Has(record.Work) {
+		t.Errorf("%q are shed, and %q on trial", j.Shed.Names(), j.OnTrial.Names())
+	}
+}
