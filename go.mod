@@ -3,6 +3,7 @@ module github.com/gtrace/gtrace
 go 1.26.8
 
 require (
+	charm.land/bubbletea/v2 v2.4.1
 	github.com/cilium/ebpf v0.22.0
 	github.com/google/go-cmp v0.7.0
 	github.com/google/pprof v0.0.0-20261118010117-084b33a85f63
@@ -20,7 +21,6 @@ require (
 )
 
 require (
-	charm.land/bubbletea/v2 v2.4.1 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/bits-and-blooms/bitset v1.24.6 // indirect
 	github.com/cespare/xxhash/v2 v2.3.0 // indirect

@@ -80,7 +80,7 @@ func (m *Model) stragglerWords(w *window) string {
 	case len(findings) > 1:
 		return fmt.Sprintf("(1 of %d) %s", len(findings), text.WithCure(findings[0].Message, findings[0].Cure))
 	case len(findings) == 1:
-		return text.WithCure(findings[0].Message, findings[0].Cure)
+		return text.WithCure(text.Capitalized(findings[0].Message), findings[0].Cure)
 	case m.stragglers.latest == nil:
 		return "Not known yet."
 	case len(w.collectives) == 0:

@@ -133,7 +133,8 @@ func (f *Frame) screen(v *view) []line {
 	if v.paused {
 		help += "  PAUSED"
 	}
-	lines = append(append(lines, make([]line, v.height)...)[:v.height-1], line{text: help})
+	lines = append(lines, make([]line, v.height)...)[:v.height]
+	lines[v.height-1] = line{text: help}
 	for i := range lines {
 		lines[i].text = text.Truncate(lines[i].text, v.width)
 	}

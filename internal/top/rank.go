@@ -25,6 +25,10 @@ func usesGPU(e *event.Event) bool {
 	return e.Shed() != nil
 }
 
+func holdsHostUp(e *event.Event) bool {
+	return e.Waits() || e.Kind == event.KindGC || e.Kind == event.KindRange && e.Name == event.DataLoader
+}
+
 func (r *rank) add(e *event.Event) {
 	r.process = e.Process
 	end := e.Time + e.HostDuration.Value

@@ -31,8 +31,9 @@ func (m *Model) sortedRanks() []*rank {
 func (m *Model) rankSection(w *window, status Status) section {
 	s := section{name: "ranks", weight: 3, cutsLast: true, columns: []page.Column{
 		page.Left("Rank"), page.Right("pid"), page.Right("kern/s"), page.Right("coll/s"), page.Right("wait"),
-		page.Right("GC"), page.Right("data"), page.Right("GPU"), page.Left("last seen at"),
+		page.Right("GC"), page.Right("data"), page.Right("GPU"), page.Left("at"),
 	}}
+	places := w.longestPlaces()
 	for _, r := range m.sortedRanks() {
 		share := func(c *cover) string { return text.Percent(c.share(w.from, w.to)) }
 		name, kernels, wait, gc, data, busy := "-", rate(w.perSecond(w.rankKernels[r].calls)), share(&r.waiting), "", "", ""
@@ -57,12 +58,26 @@ func (m *Model) rankSection(w *window, status Status) section {
 			at = text.Join(" ", "ENDED", at)
 		} else if idle >= quietAfter {
 			at, wait, gc, data, busy = text.Join(" ", "QUIET", idle.Round(time.Second).String(), at), "", "", "", ""
+		} else if frame, ok := places[r]; ok {
+			at = text.ShortFrame(frame)
 		}
 		s.rows = append(s.rows, []string{
 			name, strconv.Itoa(r.process.ID.PID), kernels, rate(w.perSecond(w.rankCollectives[r].calls)), wait, gc, data, busy, at,
 		})
 	}
 	return s
+}
+
+// longestPlaces returns the line at which each rank was held up longest, if that was for a tenth of the time. Its
+// latest call says less: work is reported at the end of a step.
+func (w *window) longestPlaces() map[*rank]string {
+	longest := map[*rank]string{}
+	for _, p := range byWeight(w.places, func(p place) string { return p.frame }) {
+		if longest[p.rank] == "" && 10*w.places[p].duration >= w.to-w.from {
+			longest[p.rank] = p.frame
+		}
+	}
+	return longest
 }
 
 func (m *Model) quietWords(status Status) string {

@@ -1,6 +1,9 @@
 package top
 
-import "github.com/gtrace/gtrace/internal/event"
+import (
+	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
+)
 
 // maxNames bounds each table of a slot. Further names share the row of the zero key.
 const maxNames = 1024
@@ -12,12 +15,19 @@ type slot struct {
 	// These two count by rank.
 	rankKernels, rankCollectives table[*rank]
 	losses                       table[loss]
+	// places sums the time for which hosts were held up.
+	places table[place]
 }
 
 type collectiveKey struct {
 	name, commName string
 	hash           event.Optional[uint64]
 	ranks          event.Optional[int]
+}
+
+type place struct {
+	rank  *rank
+	frame string
 }
 
 // A loss is a reason for missing events, other than shedding.
@@ -70,6 +80,9 @@ func tallyOf(e *event.Event) tally {
 }
 
 func (s *slot) add(e *event.Event, r *rank) {
+	if holdsHostUp(e) && len(e.Stack) > 0 {
+		s.places.add(place{r, text.UserFrame(e.Stack)}, tally{duration: e.HostDuration.Value})
+	}
 	switch {
 	case e.Kind == event.KindKernel:
 		s.kernels.add(e.Name, tallyOf(e))
@@ -92,5 +105,6 @@ func (s *slot) merge(other *slot) {
 	s.collectives.merge(other.collectives)
 	s.rankKernels.merge(other.rankKernels)
 	s.rankCollectives.merge(other.rankCollectives)
+	s.places.merge(other.places)
 	s.losses.merge(other.losses)
 }
