@@ -32,17 +32,6 @@ type Stream struct {
 // checkEvery is how many events may pass before a cancelled context is noticed.
 const checkEvery = 4096
 
-type source struct {
-	*decode.Reader
-	path, host string
-	// aligned is the reader's position, own, on the common clock.
-	own, aligned int64
-}
-
-func (s *source) locate(alignment clocks.Alignment) {
-	s.own, s.aligned = s.Position(), alignment.Move(s.host, s.Position())
-}
-
 // Open opens captures. The caller must Close the Stream.
 func Open(paths []string) (*Stream, error) {
 	s := new(Stream)
@@ -103,12 +92,20 @@ func (s *Stream) Progress() (read, size int64) { return s.read.Load(), s.size.Lo
 
 // Each shows every event to visit, which must not keep it, until visit returns false.
 func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error {
+	if n := len(s.sources); n > 1 {
+		const mostInBatch, inAllBatches = 512, 1 << 16
+		stop := make(chan struct{})
+		defer close(stop)
+		for _, source := range s.sources {
+			source.decodeAhead(max(min(inAllBatches/n, mostInBatch), 1), stop)
+		}
+	}
 	for n := 0; len(s.sources) > 0; n++ {
 		if n%checkEvery == 0 && ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 		first := s.sources[0]
-		e, err := first.Read()
+		e, position, err := first.next()
 		switch {
 		case err == nil:
 			if e.Kind == event.KindNote && e.Name == event.NoteCutShort && s.CutShort != nil {
@@ -117,7 +114,8 @@ func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error 
 			if s.clocks.Apply(e); !visit(e) {
 				return nil
 			}
-			if len(s.sources) > 1 && first.Position() != first.own {
+			if len(s.sources) > 1 && position != first.own {
+				first.own = position
 				first.locate(s.clocks)
 				heap.Fix(&s.sources, 0)
 			}
