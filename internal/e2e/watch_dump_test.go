@@ -18,6 +18,7 @@ import (
 )
 
 func TestStallIsDumpedOnceWithTheTimeBeforeIt(t *testing.T) {
+	t.Parallel() // it mostly waits
 	testbed.RequireRoot(t)
 	job := parallel.Start(t, parallel.Options{Sync: parallel.Ahead, Fault: parallel.Fault{Kind: parallel.NeverArrives, Rank: 2, Step: 60}})
 	w := startWatch(t, job.PID, "--keep", "1", "--stall", "4")
@@ -161,6 +162,7 @@ func (s sandbox) startWatch(t *testing.T, arguments ...string) (*watcher, int) {
 }
 
 func TestJobsComeAndGoUnderWatchAndLeaveNothing(t *testing.T) {
+	t.Parallel() // it mostly waits
 	box, dumps := newSandbox(t), t.TempDir()
 	w, _ := box.startWatch(t, "--dumps", dumps, "--stall", "4")
 	var descriptors []float64
