@@ -30,8 +30,26 @@ func (j *job) lateOnGPU() []finding.Finding {
 	if slices.ContainsFunc(roots, (*process).usesNetwork) {
 		return nil
 	}
+	// So are those that make up a whole communicator, and agree on it.
+	isRoot := setOf(roots)
+	for _, c := range j.comms {
+		if c.size > 1 && len(c.levels) == 1 && len(c.members) == c.size && sum(c.members[0].counts()) > 0 &&
+			!slices.ContainsFunc(c.members, func(m *member) bool { return !isRoot[m.process] }) {
+			return []finding.Finding{j.stuckIn(c)}
+		}
+	}
 	return j.blameForLag(roots, WaitsForGPU,
 		"look for a kernel that does not end, a send or a receive with no partner, and a fault of its GPU in dmesg")
+}
+
+func (j *job) stuckIn(c *comm) finding.Finding {
+	all := processesOf(c.members)
+	return j.complete(finding.Finding{
+		Kind: Hang, Cause: NoneFinished, Comm: c.hash(), Cure: cureForNoneFinished,
+		Message: fmt.Sprintf("all %d ranks of this communicator issued the same collectives, and none has finished (inferred); %s %s %s",
+			c.size, all, agree(len(all), "is", "are"), all[0].doing()),
+		Evidence: []string{c.evidence(), "They are behind on other communicators and ahead on none, so the other ranks wait for them"},
+	}, nil)
 }
 
 func (p *process) usesNetwork() bool {

@@ -114,7 +114,8 @@ func (j *job) judgeWaits(waiting processes, lagging bool) []finding.Finding {
 func (j *job) bystanders(waiting processes) []finding.Finding {
 	idle := processes(filter(j.processes, (*process).onHost))
 	counted := slices.ContainsFunc(j.comms, func(c *comm) bool { return c.counted })
-	if len(idle) == 0 || len(waiting) == 0 || len(j.comms) == 0 && !slices.ContainsFunc(waiting, (*process).inNCCL) {
+	usesNCCL := len(j.comms) > 0 || slices.ContainsFunc(waiting, func(p *process) bool { return p.inNCCL() || p.hidesComms() })
+	if len(idle) == 0 || len(waiting) == 0 || !usesNCCL {
 		return nil
 	}
 	why := "this build of NCCL shows no counts"
@@ -168,9 +169,13 @@ func (j *job) citeComms(f *finding.Finding) {
 	}
 }
 
+const cureForNoneFinished = "look for a fault of a GPU, a link or the network in dmesg and NCCL's log, for a kernel that does not end, " +
+	"and for ranks that passed different sizes or the same collectives in another order"
+
 func (j *job) noneFinished(waiting processes) []finding.Finding {
 	shared := filter(j.comms, func(c *comm) bool { return c.size > 1 })
-	if len(shared) == 0 {
+	hidden := len(j.processes) > 1 && waiting[0].hidesComms()
+	if len(shared) == 0 && !hidden {
 		f := finding.Finding{
 			Kind: Hang, Cause: WaitsForGPU, Cure: "look for a kernel that does not end, and for a fault of the GPU in dmesg",
 			Message: fmt.Sprintf("%s %s %s", waiting, agree(len(waiting), "is", "are"), waiting[0].doing()),
@@ -180,14 +185,10 @@ func (j *job) noneFinished(waiting processes) []finding.Finding {
 		}
 		return []finding.Finding{j.complete(f, waiting)}
 	}
-	f := finding.Finding{
-		Kind: Hang, Cause: NoneFinished,
-		Cure: "look for a fault of a GPU, a link or the network in dmesg and NCCL's log, for a kernel that does not end, " +
-			"and for ranks that passed different sizes or the same collectives in another order",
-	}
+	f := finding.Finding{Kind: Hang, Cause: NoneFinished, Cure: cureForNoneFinished}
 	issued := fmt.Sprintf("all %d ranks issued the same collectives, and none has finished", len(j.processes))
 	switch {
-	case slices.ContainsFunc(shared, func(c *comm) bool { return !c.counted }):
+	case hidden || slices.ContainsFunc(shared, func(c *comm) bool { return !c.counted }):
 		issued = "no rank is seen to be behind, and none has finished (inferred)"
 	case slices.ContainsFunc(j.processes, (*process).behind):
 		issued = "a collective that every rank issued has not finished (inferred)"

@@ -24,7 +24,8 @@ func (j *job) mismatches() (found []finding.Finding) {
 	if len(diverged) == 0 {
 		return nil
 	}
-	// Ranks in other communicators of the same size break a tie, as in tensor parallel pairs.
+	// Ranks in other communicators of the same size break a tie, as in tensor parallel pairs: they have
+	// issued what the right side has.
 	type shape struct {
 		size   int
 		counts event.Counts
@@ -35,8 +36,16 @@ func (j *job) mismatches() (found []finding.Finding) {
 			usual[shape{c.size, level[0].counts()}] += len(level)
 		}
 	}
+	support := func(level []*member) (ranks int) {
+		for other, n := range usual {
+			if other.size == level[0].comm.size && covers(other.counts, level[0].counts()) {
+				ranks += n
+			}
+		}
+		return ranks
+	}
 	for _, c := range diverged[:min(len(diverged), maxFindings)] {
-		found = append(found, j.mismatch(c, func(level []*member) int { return usual[shape{c.size, level[0].counts()}] }))
+		found = append(found, j.mismatch(c, support))
 	}
 	return found
 }
@@ -72,7 +81,10 @@ func (j *job) mismatch(c *comm, support func([]*member) int) finding.Finding {
 			surplus(odd[0].counts(), rival[0].counts()), processesOf(rival), surplus(rival[0].counts(), odd[0].counts())),
 		Cure: "make every rank issue the same collectives in the same order: look for a branch on the rank or on its data",
 	}
-	if opponents(rival) == most && support(rival) == support(odd) {
+	if tie := opponents(rival) == most; tie && support(rival) != support(odd) {
+		f.Evidence = append(f.Evidence, "The two sides are as large as each other, and the ranks of other communicators of this size side with "+
+			processesOf(rival).String())
+	} else if tie {
 		culprits = processesOf(slices.Concat(odd, rival))
 		f.Evidence = append(f.Evidence, "The two sides are as large as each other, so either may be the wrong one")
 	}

@@ -3,6 +3,7 @@ package hang
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
@@ -54,6 +55,11 @@ type death struct {
 type note struct{ code, message, cure string }
 
 func isOfSnapshot(n note) bool { return strings.HasPrefix(n.code, "snapshot_") }
+
+// hidesComms reports whether the process uses an NCCL in which no communicator can be found.
+func (p *process) hidesComms() bool {
+	return slices.ContainsFunc(p.notes, func(n note) bool { return n.code == "snapshot_no_communicators" })
+}
 
 // A stack is shared by the threads that have the same frames.
 type stack struct {

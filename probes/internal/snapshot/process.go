@@ -169,7 +169,7 @@ func (p *process) noteCut(what, cure string) {
 	})
 }
 
-// begin forgets the looks that found out what the process is, but for what moved since.
+// begin starts the watch of the threads afresh, now with their Python stacks.
 func (p *process) begin(withStacks bool) {
 	p.threads.Close()
 	p.threads = threads.New(p.info.PID, p.addresses, p.memory)

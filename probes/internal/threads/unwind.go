@@ -91,6 +91,7 @@ func (u *unwinder) guess(frames []*site, registers cfi.Registers) (_ []*site, wh
 		caller := registers
 		caller.Set(cfi.PC, address)
 		caller.Set(cfi.SP, at+8)
+		caller[cfi.BP].Known = false
 		if saved, ok := u.word(at - 8); ok && frames[len(frames)-1].hasRules {
 			caller.Set(cfi.BP, saved)
 		}
