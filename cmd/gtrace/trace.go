@@ -31,7 +31,7 @@ func (a *app) traceCommand() *cobra.Command {
 		Short: "Trace the collectives and kernels of a running GPU job",
 		Long: "gtrace joins a GPU job that is already running, and traces its collectives, kernels, copies and waits.\n" +
 			"It stops at Ctrl-C, after -d, or when the job ends, and prints a summary.\n\n" +
-			"Formats: " + output.FormatList() + ".\nIn a path, %h is the host name, and - is standard output.",
+			"Formats: " + output.FormatList() + ".\nIn a path, %h is the host name, %p is gtrace's pid, and - is standard output.",
 		Example: "  sudo gtrace -p \"$(pgrep -o torchrun)\" -d 10\n" +
 			"  sudo gtrace --all -o job-%h.gtrace\n" +
 			"  sudo gtrace -o jsonl=- -- ./train",

@@ -27,12 +27,9 @@ type rank struct {
 	// spans have not been swept. The latest of some may yet be extended, and are counted from 1.
 	spans                               []span
 	latestUnsure, latestCall, latestRun int
-	latestGroup                         groupKey
+	latestLaunch                        uint64
 	timeline
 }
-
-// A groupKey has the group only where the launch is not known.
-type groupKey struct{ launch, group uint64 }
 
 type timedWork struct {
 	span
@@ -156,11 +153,7 @@ func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 	run.start, run.activity = e.Span.Start, communicating
 
 	// A group's collectives run in any order within their kernel, so they arrive as one.
-	group := groupKey{launch: e.Launch}
-	if e.Launch == 0 && e.Collective != nil {
-		group.group = e.Collective.Group
-	}
-	if r.latestCall > 0 && group != (groupKey{}) && group == r.latestGroup {
+	if r.latestCall > 0 && e.Launch != 0 && e.Launch == r.latestLaunch {
 		if first := &r.spans[r.latestCall-1]; first.member == call.member && first.timing == call.timing {
 			first.join(call)
 			if call.timing == event.Device {
@@ -170,7 +163,7 @@ func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 		}
 	}
 	r.spans = append(r.spans, call)
-	r.latestCall, r.latestGroup = len(r.spans), group
+	r.latestCall, r.latestLaunch = len(r.spans), e.Launch
 	if call.timing == event.Device {
 		r.spans = append(r.spans, run)
 		r.latestRun = len(r.spans)

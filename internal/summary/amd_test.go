@@ -154,8 +154,12 @@ func TestALongStormTakesNoMoreMemory(t *testing.T) {
 		runtime.ReadMemStats(&stats)
 		return stats.HeapAlloc
 	}
-	before, j := heap(), New().job(1, event.Some(0))
+	var before uint64
+	j := New().job(1, event.Some(0))
 	for at := int64(0); at < 10*rounds; at += 10 {
+		if at == rounds { // the analysis has filled its window
+			before = heap()
+		}
 		j.add(1, driverSpan(event.PageFault, "", gpuA, at, at+4))
 		j.add(1, dispatch("k", gpuA, between(event.Device, at+1, at+9)))
 	}
