@@ -249,7 +249,7 @@ func largeJob() []*rank {
 
 func TestOneRankIsFoundAmongSixteenThousand(t *testing.T) {
 	r := reportOn(largeJob())
-	if len(r.Findings) != 1 || r.Findings[0].Who.String() != "rank 9001" || r.Findings[0].Blocked.Len() != 16383 || len(r.Stacks) != 2 {
+	if len(r.Findings) != 1 || r.Findings[0].String() != "rank 9001" || r.Findings[0].Blocked.Len() != 16383 || len(r.Stacks) != 2 {
 		t.Errorf("%d findings and %d stacks", len(r.Findings), len(r.Stacks))
 	}
 }

@@ -5,7 +5,7 @@ import threading
 import time
 
 
-def fork_when(path):
+def fork_when(path: str) -> None:
     while not os.path.exists(path):
         time.sleep(0.02)
     if os.fork() == 0:

@@ -4,7 +4,10 @@ import "errors"
 
 // DWARF's numbers for registers.
 const (
-	BP, SP, PC   = 6, 7, 16
+	BP = 6
+	SP = 7
+	PC = 16
+
 	numRegisters = 17
 )
 
