@@ -13,9 +13,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
+	"github.com/gtrace/gtrace/internal/metrics"
 	"github.com/gtrace/gtrace/internal/outfile"
 	"github.com/gtrace/gtrace/internal/rolling"
 )
@@ -36,7 +36,7 @@ type dumper struct {
 	ended    chan struct{}
 
 	mutex    sync.Mutex
-	counts   map[string]export.MetricsDumps
+	counts   map[string]metrics.Dumps
 	stalls   uint64
 	hangs    []lastingHang
 	busy     bool
@@ -48,7 +48,7 @@ type dumper struct {
 type snapshot struct {
 	capture []byte
 	verdict []string
-	hangs   []export.MetricsHang
+	hangs   []metrics.Hang
 }
 
 type outcome struct {
@@ -59,16 +59,16 @@ type outcome struct {
 // A lastingHang holds for as long as any of its processes stays stalled.
 type lastingHang struct {
 	processes []rolling.Process
-	findings  []export.MetricsHang
+	findings  []metrics.Hang
 }
 
 func newDumper(buffer *rolling.Buffer, shelf *shelf, take func(context.Context) (*snapshot, error), log zerolog.Logger) *dumper {
 	d := &dumper{
 		buffer: buffer, shelf: shelf, snapshot: take, log: log,
-		requests: make(chan chan<- outcome), ended: make(chan struct{}), counts: map[string]export.MetricsDumps{},
+		requests: make(chan chan<- outcome), ended: make(chan struct{}), counts: map[string]metrics.Dumps{},
 	}
 	for _, reason := range reasons {
-		d.counts[reason] = export.MetricsDumps{}
+		d.counts[reason] = metrics.Dumps{}
 	}
 	return d
 }
@@ -182,7 +182,7 @@ func (h lastingHang) hasAny(matches func(event.ProcessID) bool) bool {
 }
 
 // describe adds the stalls and the dumps to a state.
-func (d *dumper) describe(state *export.MetricsState) {
+func (d *dumper) describe(state *metrics.State) {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	stalled := map[event.ProcessID]bool{}

@@ -58,12 +58,12 @@ func (s *server) close() {
 	_, _, _ = s.http.Shutdown(ctx), s.http.Close(), s.listener.Close() // nothing is left to do about a failure
 }
 
-func newHandler(metrics prometheus.Gatherer, isRecording func() bool, dump func(context.Context) (string, error)) http.Handler {
+func newHandler(ofJobs prometheus.Gatherer, isRecording func() bool, dump func(context.Context) (string, error)) http.Handler {
 	// These stay out of the textfile, where they would clash with node_exporter's own.
 	own := prometheus.NewRegistry()
 	own.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	routes := http.NewServeMux()
-	routes.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{metrics, own}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	routes.Handle("GET /metrics", promhttp.HandlerFor(prometheus.Gatherers{ofJobs, own}, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	routes.Handle("POST /dump", &dumpHandler{dump: dump})
 	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if isRecording() {

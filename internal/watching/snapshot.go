@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/decode"
-	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/hang"
+	"github.com/gtrace/gtrace/internal/metrics"
 	"github.com/gtrace/gtrace/probes"
 )
 
@@ -63,7 +63,7 @@ func judge(capture []byte) (*snapshot, error) {
 	}
 	report := verdict.Report()
 	for _, f := range report.Findings[:min(len(report.Findings), maxFindings)] {
-		s.verdict, s.hangs = append(s.verdict, f.Message), append(s.hangs, export.MetricsHang{Cause: f.Cause, AtFault: f.String()})
+		s.verdict, s.hangs = append(s.verdict, f.Message), append(s.hangs, metrics.Hang{Cause: f.Cause, AtFault: f.String()})
 	}
 	if len(report.Findings) == 0 {
 		s.verdict = append([]string{report.Verdict}, report.Remarks[:min(len(report.Remarks), maxFindings)]...)

@@ -14,8 +14,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
-	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/metrics"
 	"github.com/gtrace/gtrace/internal/rolling"
 	"github.com/gtrace/gtrace/probes"
 )
@@ -36,7 +36,7 @@ type Watch struct {
 	options  Options
 	buffer   *rolling.Buffer
 	dumper   *dumper
-	metrics  *export.Metrics
+	metrics  *metrics.Metrics
 	registry *prometheus.Registry
 	server   *server
 	session  *probes.Session
@@ -54,7 +54,7 @@ func Open(options Options) (w *Watch, err error) {
 		return nil, err
 	}
 	w.dumper = newDumper(w.buffer, shelf, w.snapshot, options.Log)
-	w.metrics = export.NewMetrics(w.state)
+	w.metrics = metrics.New(w.state)
 	w.registry.MustRegister(w.metrics)
 	if options.Textfile != "" {
 		if err := checkTextfile(options.Textfile); err != nil {
@@ -137,15 +137,15 @@ func (w *Watch) isRecording() bool {
 	return time.Since(w.buffer.Status().Written) < patience
 }
 
-func (w *Watch) state() export.MetricsState {
+func (w *Watch) state() metrics.State {
 	probed, kept := w.session.Status(), w.buffer.Status()
-	state := export.MetricsState{
+	state := metrics.State{
 		Probed: probed.Processes, AttachFailures: probed.Failures, Records: probed.Records, Lost: probed.Lost,
 		Overhead: event.Optional[float64]{Value: probed.Overhead, OK: probed.OverheadKnown}, Shed: probed.Shed,
 		Skipped: kept.Skipped, KeptBytes: kept.Bytes, Kept: kept.Kept,
 	}
 	for _, p := range kept.Processes {
-		state.Processes = append(state.Processes, export.MetricsProcess(p))
+		state.Processes = append(state.Processes, metrics.Process(p))
 	}
 	w.dumper.describe(&state)
 	return state
