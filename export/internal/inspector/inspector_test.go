@@ -203,3 +203,10 @@ func TestAFileThatCannotBeMadeFailsTheWriter(t *testing.T) {
 		t.Error(err)
 	}
 }
+
+func TestSheddingIsRemarkedOn(t *testing.T) {
+	_, w := export(t, event.Event{Kind: event.KindLost, Name: event.ShedName([]string{event.ShedKernels, event.ShedPolls})})
+	if r := w.Remarks(); len(r) != 1 || !strings.Contains(r[0], "shed for a time: kernels, polls;") {
+		t.Errorf("%q", r)
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/gtrace/gtrace/export/internal/launches"
+	"github.com/gtrace/gtrace/export/internal/shed"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/text"
@@ -16,10 +17,12 @@ type tally struct {
 	// inGraphs is set once a graph is known to hold a collective, and replayed once one was seen to run.
 	inGraphs, replayed bool
 	missing            gputime.Missing
+	shed               shed.Groups
 }
 
 func (t *tally) see(e *event.Event) {
 	t.missing.Add(e)
+	t.shed.Add(e)
 	switch e.Kind {
 	case event.KindLost:
 		if e.Driver == nil {
@@ -86,7 +89,7 @@ func (w *Writer) Remarks() (remarks []string) {
 	add(t.partial, "record", "0 in place of a size and its bandwidth, or -1 in place of a peer or a part of the header, that could not be read: %s")
 	add(t.unlisted, "collective", "left out, from processes beyond the first "+text.Count(maxLogs)+": %s; cut the trace with --ranks")
 	add(t.lost, "record", "the trace itself is incomplete: %s lost")
-	return remarks
+	return append(remarks, t.shed.Remarks()...)
 }
 
 func (t *tally) channelCure() string {

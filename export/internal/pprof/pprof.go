@@ -8,6 +8,7 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/gtrace/gtrace/export/internal/launches"
+	"github.com/gtrace/gtrace/export/internal/shed"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -47,6 +48,7 @@ type Writer struct {
 	start, end   int64
 	lost         uint64
 	gaps         gaps
+	shed         shed.Groups
 	// observedOnQueues is the part of the observed time that was read from AMD's queues.
 	observedOnQueues int64
 	closed           bool
@@ -101,6 +103,8 @@ func (w *Writer) Write(e *event.Event) error {
 	case event.KindLost:
 		switch {
 		case e.Driver != nil: // the profile holds none of the driver's events
+		case e.Shed() != nil:
+			w.shed.Add(e)
 		case e.Count.OK:
 			w.lost += e.Count.Value
 		default:
@@ -168,6 +172,7 @@ func (w *Writer) Close() error {
 	if w.gaps.total > 0 {
 		p.Comments = append(p.Comments, text.Plural(w.gaps.total, "gap")+" in which calls may have gone unseen")
 	}
+	p.Comments = append(p.Comments, w.shed.Remarks()...)
 	if err := p.Write(w.out); err != nil {
 		return fmt.Errorf("write profile: %w", err)
 	}

@@ -166,3 +166,11 @@ func TestGapsOfDataWorkersAreNotMentioned(t *testing.T) {
 		t.Errorf("%q", p.Comments)
 	}
 }
+
+func TestSheddingIsNamedOnceAndIsNoGap(t *testing.T) {
+	second := event.Event{Kind: event.KindLost, Name: event.ShedName([]string{event.ShedKernels, event.ShedPolls})}
+	p, _ := parse(t, encode(t, second, second, work(event.KindKernel, "k", 1, event.Bound, 1)))
+	if len(p.Comments) != 1 || !strings.Contains(p.Comments[0], "shed for a time: kernels, polls;") {
+		t.Errorf("%q", p.Comments)
+	}
+}

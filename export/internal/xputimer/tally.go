@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/gtrace/gtrace/export/internal/shed"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/text"
@@ -23,6 +24,7 @@ type tally struct {
 	files, empty   int
 	renumbered     []*timeline
 	missing        gputime.Missing
+	shed           shed.Groups
 }
 
 func (t *tally) leaveOut(e *event.Event) {
@@ -84,6 +86,7 @@ func (w *Writer) Remarks() (remarks []string) {
 	add(t.unlisted, "record", "left out, from processes beyond the first "+text.Count(maxTimelines)+": %s; cut the trace with --ranks")
 	add(t.unnamed, "record", "named "+otherNames+": %s; cut the trace with --ranks, --from or --to")
 	add(t.lost, "record", "the trace itself is incomplete: %s lost")
+	remarks = append(remarks, t.shed.Remarks()...)
 	if t.files > 0 {
 		add(uint64(t.empty), "process", "no file for %s with nothing measured, so the reader's --groups would pick wrong ranks")
 	}

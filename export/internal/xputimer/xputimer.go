@@ -51,6 +51,7 @@ func New(create func() (File, error)) *Writer {
 // Write adds an event. It keeps no reference to e. After an error, every call returns that error.
 func (w *Writer) Write(e *event.Event) error {
 	w.tally.missing.Add(e)
+	w.tally.shed.Add(e)
 	if e.Kind == event.KindLost && e.Driver == nil {
 		w.tally.lost += e.Count.Value
 	}

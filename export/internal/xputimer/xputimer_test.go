@@ -246,3 +246,10 @@ func TestAFailedWriteReachesTheCaller(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestSheddingIsRemarkedOn(t *testing.T) {
+	second := event.Event{Kind: event.KindLost, Name: event.ShedName([]string{event.ShedKernels, event.ShedPolls})}
+	if _, remarks := export(t, second, work(event.KindKernel, "k", 1, event.Device)); !strings.Contains(remarks, "shed for a time: kernels, polls;") {
+		t.Errorf("%q", remarks)
+	}
+}
