@@ -7,6 +7,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"syscall"
 
 	"github.com/gtrace/gtrace/probes/internal/elffile"
 	"github.com/gtrace/gtrace/probes/internal/library"
@@ -29,7 +30,8 @@ func NewFiles() *Files {
 
 // contents are read once, by whoever asks first.
 type contents struct {
-	once      sync.Once
+	mutex     sync.Mutex
+	known     bool
 	libraries []*library.Library
 	err       error
 }
@@ -48,11 +50,15 @@ type File struct {
 // Libraries returns the GPU libraries in the file, or why it cannot be read.
 func (f *File) Libraries() ([]*library.Library, error) {
 	c := f.contents
-	c.once.Do(func() {
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	if !c.known {
 		if c.libraries, c.err = library.Recognise(f.OS); errors.Is(c.err, elffile.ErrForeign) {
 			c.err = nil
 		}
-	})
+		// A damaged file stays so, but a file server that failed a read may be back for the next job.
+		c.known = !errors.As(c.err, new(syscall.Errno))
+	}
 	return c.libraries, c.err
 }
 
