@@ -66,7 +66,11 @@ func (s *shelf) put(at time.Time, reason string, contents []outfile.Content) (st
 		return "", err
 	}
 	defer folder.Close()
-	if err := s.shrink(folder, s.limit-size); err != nil {
+	forRequests := s.limit / 2
+	if reason == onRequest {
+		forRequests -= size
+	}
+	if err := s.shrink(folder, s.limit-size, forRequests); err != nil {
 		return "", fmt.Errorf("make room within --dump-limit: %w", err)
 	}
 	name := s.host + "-" + at.UTC().Format(timeLayout) + "-" + reason
@@ -76,8 +80,8 @@ func (s *shelf) put(at time.Time, reason string, contents []outfile.Content) (st
 	return filepath.Join(s.path, name), nil
 }
 
-// shrink keeps the newest dumps that fit in the room.
-func (s *shelf) shrink(folder *outfile.Folder, room int64) error {
+// shrink keeps the newest dumps that fit in the room. Any user can ask for dumps, so those get only a part of it.
+func (s *shelf) shrink(folder *outfile.Folder, room, forRequests int64) error {
 	names, err := folder.Names()
 	if err != nil {
 		return err
@@ -91,7 +95,15 @@ func (s *shelf) shrink(folder *outfile.Folder, room int64) error {
 		if err != nil {
 			continue // someone has made it theirs
 		}
-		if room -= size; room < 0 {
+		fits := true
+		if strings.HasSuffix(name, onRequest) {
+			forRequests -= size
+			fits = forRequests >= 0
+		}
+		if fits {
+			room -= size
+		}
+		if !fits || room < 0 {
 			if err := folder.RemoveSubfolder(name, dumpFiles); err != nil {
 				return err
 			}

@@ -98,3 +98,18 @@ func TestDumpsBelongToTheUserOfSudoAndFollowNoStrangersLink(t *testing.T) {
 		t.Errorf("error %v, and %q behind the link", err, namesIn(t, elsewhere))
 	}
 }
+
+func TestRequestsDoNotPushOutTheLatestStall(t *testing.T) {
+	dir := t.TempDir()
+	s, err := newShelf(dir, 4000)
+	must(t, err)
+	var names []string
+	for i, reason := range append([]string{onStall}, slices.Repeat([]string{onRequest}, 9)...) {
+		path, err := s.put(time.Unix(int64(i), 0), reason, dumpOf(1000))
+		must(t, err)
+		names = append(names, filepath.Base(path))
+	}
+	if got, want := namesIn(t, dir), []string{names[0], names[8], names[9]}; !slices.Equal(got, want) {
+		t.Errorf("the folder has %q, want %q", got, want)
+	}
+}
