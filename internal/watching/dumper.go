@@ -30,7 +30,7 @@ var errEnding = errors.New("gtrace watch is ending")
 type dumper struct {
 	buffer   *rolling.Buffer
 	shelf    *shelf
-	snapshot func(context.Context) (*snapshot, error)
+	snapshot takeSnapshot
 	log      zerolog.Logger
 	requests chan chan<- outcome
 	ended    chan struct{}
@@ -44,13 +44,6 @@ type dumper struct {
 	lastTook time.Duration
 }
 
-// A snapshot is a whole capture of the processes' state, and what it shows.
-type snapshot struct {
-	capture []byte
-	verdict []string
-	hangs   []metrics.Hang
-}
-
 type outcome struct {
 	path string
 	err  error
@@ -62,7 +55,7 @@ type lastingHang struct {
 	findings  []metrics.Hang
 }
 
-func newDumper(buffer *rolling.Buffer, shelf *shelf, take func(context.Context) (*snapshot, error), log zerolog.Logger) *dumper {
+func newDumper(buffer *rolling.Buffer, shelf *shelf, take takeSnapshot, log zerolog.Logger) *dumper {
 	d := &dumper{
 		buffer: buffer, shelf: shelf, snapshot: take, log: log,
 		requests: make(chan chan<- outcome), ended: make(chan struct{}), counts: map[string]metrics.Dumps{},
@@ -128,7 +121,7 @@ func (d *dumper) dump(ctx context.Context, reason string, window *rolling.Window
 	}
 	began := time.Now()
 	d.change(func() { d.busy = true })
-	state, err := d.snapshot(ctx)
+	state, err := d.snapshot(ctx, stalled)
 	if err != nil {
 		d.log.Warn().Msgf("the dump has no snapshot: %v", err)
 		state = new(snapshot)
@@ -137,7 +130,7 @@ func (d *dumper) dump(ctx context.Context, reason string, window *rolling.Window
 	for _, line := range state.verdict {
 		d.log.Info().Msg("Verdict: " + line)
 	}
-	if len(stalled) > 0 && len(state.hangs) > 0 {
+	if len(state.hangs) > 0 {
 		d.change(func() { d.hangs = append(d.hangs, lastingHang{stalled, state.hangs}) })
 	}
 	result.path, result.err = d.write(began, reason, window, state.capture)

@@ -53,7 +53,7 @@ func Open(options Options) (w *Watch, err error) {
 	if err != nil {
 		return nil, err
 	}
-	w.dumper = newDumper(w.buffer, shelf, w.snapshot, options.Log)
+	w.dumper = newDumper(w.buffer, shelf, impatient(w.snapshot, snapshotPatience), options.Log)
 	w.metrics = metrics.New(w.state)
 	w.registry.MustRegister(w.metrics)
 	if options.Textfile != "" {
