@@ -38,6 +38,8 @@ type Analysis struct {
 	steps     steps
 	// unmatched collectives have no partner that can be told, and overdue ones came after the sweep.
 	unmatched, overdue uint64
+	// misaligned ones seem to end on one host before another has come.
+	misaligned uint64
 }
 
 // New returns an Analysis that has seen nothing.
@@ -118,13 +120,15 @@ func (a *Analysis) compare(m *meeting) {
 	if len(m.onHost) < 2 {
 		return
 	}
-	if len(m.onDevice) != len(m.onHost) {
-		m.comm.compare(m.onHost, false)
-		return
+	arrivals, onDevice := m.onHost, len(m.onDevice) == len(m.onHost)
+	if onDevice {
+		arrivals = m.onDevice
 	}
-	m.comm.compare(m.onDevice, true)
+	if !m.comm.compare(arrivals, m.kind, onDevice) {
+		a.misaligned++
+	}
 	// A rank that was not captured may be the one that all of these waited for.
-	if m.kind.bytes > 0 && event.Some(len(m.onDevice)) == m.comm.size {
+	if onDevice && m.kind.bytes > 0 && event.Some(len(m.onDevice)) == m.comm.size {
 		last := slices.MinFunc(m.onDevice, func(x, y arrival) int { return cmp.Compare(x.end-x.at, y.end-y.at) })
 		a.links.add(m.comm, m.kind, last)
 		a.bandwidth.addTransfer(m.comm, m.kind, last.end-last.at)

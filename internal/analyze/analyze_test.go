@@ -188,3 +188,44 @@ func TestMeetingsAreGivenUpWhenARankHasGone(t *testing.T) {
 		t.Errorf("%d meetings wait", open)
 	}
 }
+
+func TestLateCollectiveThatComputingHidesIsNoFinding(t *testing.T) {
+	p := newPair()
+	for step := range int64(100) {
+		p.match++
+		late := step % 2 * 4 * ms
+		for _, e := range []*event.Event{
+			p.kernel(0, p.now, 10*ms), p.collective(0, p.now+ms, p.now+2*ms+late),
+			p.kernel(1, p.now, 10*ms), p.collective(1, p.now+ms+late, p.now+2*ms+late),
+		} {
+			p.Add(e)
+		}
+		p.now += 10 * ms
+	}
+	p.expect(t)
+}
+
+func TestOneCheckpointIsMeasuredAgainstTheWholeTrace(t *testing.T) {
+	p := newPair()
+	p.Add(p.kernel(0, p.now, 600_000*ms))
+	p.Add(p.kernel(1, p.now, 600_000*ms))
+	p.now += 600_000 * ms
+	p.step(0, 0, nil)
+	p.step(1200*ms, 0, nil)
+	p.expect(t)
+}
+
+func TestClocksThatCannotBeRightBlameNoOne(t *testing.T) {
+	p := newPair()
+	p.processes[1].ID.Host = "other"
+	for step := range int64(100) {
+		p.step(step%2*4*ms, 0, func(e *event.Event) {
+			if e.Process == p.processes[1] {
+				e.Time, e.Span.Start = e.Time+2000*ms, e.Span.Start+2000*ms
+			}
+		})
+	}
+	if r := p.Finish(); len(r.Findings) > 0 || len(r.CannotTell) != 1 || r.CannotTell[0].About != "clocks" {
+		t.Errorf("%+v", r)
+	}
+}

@@ -1,6 +1,8 @@
 package analyze
 
 import (
+	"time"
+
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
 )
@@ -15,8 +17,6 @@ type member struct {
 	// previous is the rank's tally at its last arrival, on the host and on the device.
 	previous [2]event.Optional[tally]
 
-	// watched is the time between those of its arrivals that could be judged.
-	latest, watched int64
 	// Of the collectives that were compared, onDevice had device times, and ended had an end of any kind.
 	compared, onDevice, ended uint64
 	// last counts those to which it came last, and lastBy sums how far behind the middle rank.
@@ -39,7 +39,8 @@ type member struct {
 type lateness struct{ migrating, collecting, loading, host, rest int64 }
 
 // compare measures each rank against the middle one, which a few late ranks cannot move.
-func (c *comm) compare(arrivals []arrival, onDevice bool) {
+// It reports false if the hosts' clocks cannot be right.
+func (c *comm) compare(arrivals []arrival, kind collectiveKind, onDevice bool) bool {
 	c.times = c.times[:0]
 	for i := range arrivals {
 		c.times = append(c.times, arrivals[i].at)
@@ -53,6 +54,9 @@ func (c *comm) compare(arrivals []arrival, onDevice bool) {
 			last = a
 		}
 	}
+	if event.EndsTogether(kind.operation.String()) && middle.endsBefore(last) {
+		return false
+	}
 	if last.at > middleTime {
 		last.member.last++
 		last.member.lastBy += last.at - middleTime
@@ -61,13 +65,20 @@ func (c *comm) compare(arrivals []arrival, onDevice bool) {
 		arrivals[i].member.count(&arrivals[i], onDevice)
 		arrivals[i].member.judge(&arrivals[i], middle, onDevice)
 	}
+	return true
+}
+
+func (a *arrival) sharesClock(other *arrival) bool {
+	return a.member.rank.process.ID.Host == other.member.rank.process.ID.Host
+}
+
+func (a *arrival) endsBefore(other *arrival) bool {
+	const alignmentError = int64(5 * time.Millisecond)
+	return a.timing != event.Untimed && a.end+alignmentError < other.at && !a.sharesClock(other)
 }
 
 func (m *member) count(a *arrival, onDevice bool) {
-	if m.compared++; m.compared > 1 && a.since.OK {
-		m.watched += a.at - m.latest
-	}
-	m.latest = a.at
+	m.compared++
 	if onDevice {
 		m.onDevice++
 	}
@@ -77,8 +88,8 @@ func (m *member) count(a *arrival, onDevice bool) {
 }
 
 // judge holds against a rank only the lateness that its own time explains. One that was itself held
-// up in another collective is late too, but has worked no longer than the others. Since each rank
-// measures its own time, no error between their clocks can put the blame on one.
+// up in another collective is late too, but has worked no longer than the others. Each rank
+// measures that by its own clock.
 func (m *member) judge(a, middle *arrival, onDevice bool) {
 	late := a.at - middle.at
 	if late <= 0 || !a.since.OK || !middle.since.OK {
@@ -86,17 +97,17 @@ func (m *member) judge(a, middle *arrival, onDevice bool) {
 		return
 	}
 	excess := a.since.Value.minus(middle.since.Value)
+	fresh := clamp(excess.own-m.credit, late)
 	if onDevice {
-		excess.own -= m.credit
-		m.credit = max(-excess.own, 0)
+		m.credit = max(m.credit-excess.own, 0)
 	}
-	fresh := clamp(excess.own, late)
 	kept := clamp(m.owed+min(excess.own, 0), late-fresh)
 	m.owed, m.proved = kept+fresh, min(m.proved, kept)
 	m.caused += fresh
 	m.causes.add(fresh, excess, onDevice && m.rank.kernels.timed())
 
-	gain := fresh
+	// Other work may hide a late collective, as it does a prefetch.
+	gain := min(middle.exposed, m.owed-m.proved)
 	if !onDevice {
 		gain = max(m.provable(a, middle, excess)-m.proved, 0)
 	}
@@ -120,7 +131,7 @@ func (m *member) provable(a, middle *arrival, excess tally) int64 {
 		return 0
 	}
 	proved, end := m.proved+max(excess.drained, 0), a.end
-	if middle.timing != event.Untimed && middle.member.rank.process.ID.Host == m.rank.process.ID.Host {
+	if middle.timing != event.Untimed && a.sharesClock(middle) {
 		end = min(end, middle.end)
 	}
 	if late, lead := a.at-middle.at, max(end-a.at, 0); late >= 2*lead {

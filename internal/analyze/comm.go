@@ -35,7 +35,8 @@ type comm struct {
 	// waiting holds the meetings that have not been held, oldest first.
 	waiting []*meeting
 	// times is for the next comparison to reuse.
-	times []int64
+	times        []int64
+	usualKernels map[string]int64
 }
 
 // memberOf returns nil for a collective that cannot be compared.

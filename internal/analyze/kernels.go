@@ -1,6 +1,9 @@
 package analyze
 
-import "cmp"
+import (
+	"cmp"
+	"slices"
+)
 
 const maxKernelNames = 512
 
@@ -42,16 +45,29 @@ type slowKernel struct {
 	stack               []string
 }
 
+// usualKernel returns a kernel's mean time on the middle rank, the slowest aside. It is 0 if only one runs it.
+func (c *comm) usualKernel(name string) int64 {
+	if usual, known := c.usualKernels[name]; known {
+		return usual
+	}
+	var means []int64
+	for _, m := range c.members {
+		if t := m.rank.kernels.byName[name]; t != nil {
+			means = append(means, t.nanoseconds/t.calls)
+		}
+	}
+	slices.Sort(means)
+	if c.usualKernels == nil {
+		c.usualKernels = map[string]int64{}
+	}
+	c.usualKernels[name] = median(means[:len(means)-1])
+	return c.usualKernels[name]
+}
+
 // slowestKernel returns the kernel that has cost a rank most, and what all of them have.
 func (m *member) slowestKernel() (slowest slowKernel, excess int64) {
 	for name, own := range m.rank.kernels.byName {
-		var means []int64
-		for _, peer := range m.comm.members {
-			if t := peer.rank.kernels.byName[name]; peer != m && t != nil {
-				means = append(means, t.nanoseconds/t.calls)
-			}
-		}
-		k := slowKernel{name: name, mean: own.nanoseconds / own.calls, usual: median(means), stack: own.stack}
+		k := slowKernel{name: name, mean: own.nanoseconds / own.calls, usual: m.comm.usualKernel(name), stack: own.stack}
 		k.excess = own.nanoseconds - k.usual*own.calls
 		if excess += k.excess; cmp.Or(cmp.Compare(k.excess, slowest.excess), cmp.Compare(k.name, slowest.name)) > 0 {
 			slowest = k

@@ -98,7 +98,9 @@ func (k linkKey) shape() shape { return shape{k.collectiveKind, k.comm.size, k.c
 type slowLink struct {
 	linkKey
 	lost, lostByKind int64
-	took, usual      int64
+	// during runs from the first transfer to the last.
+	during      int64
+	took, usual int64
 	// like is the communicator whose time is usual.
 	like  *comm
 	worst moments
@@ -139,6 +141,7 @@ func (l links) slowLinks() []*slowLink {
 func (l links) slowdown(key, fastest linkKey) *slowLink {
 	s := l[key]
 	slow := &slowLink{linkKey: key, usual: s.quantile(0.1), like: key.comm}
+	slow.during = s.windows[len(s.windows)-1].Start - s.windows[0].Start
 	limit := ownFactor * slow.usual
 	if sibling := l[fastest].quantile(0.5); fastest != key && siblingFactor*sibling < limit {
 		slow.usual, slow.like, limit = sibling, fastest.comm, siblingFactor*sibling
@@ -156,7 +159,7 @@ func (l links) slowdown(key, fastest linkKey) *slowLink {
 }
 
 func (s *slowLink) share() float64 {
-	return share(s.lost, s.comm.members[0].watched)
+	return share(s.lost, max(s.comm.members[0].rank.watched(), s.during))
 }
 
 func (l links) findings() (findings []finding.Finding) {

@@ -18,6 +18,8 @@ const (
 type arrival struct {
 	member  *member
 	at, end int64
+	// exposed is how long its GPU did nothing beside the collective.
+	exposed int64
 	// since is what the rank did after its previous arrival on this communicator.
 	since  event.Optional[tally]
 	stack  []string

@@ -134,7 +134,11 @@ func (result *Result) addUnproved(comms []*comm, stragglers []*suspect) {
 	if s.explain(); s.cause != causeUnknown {
 		message += " (" + s.why + ")"
 	}
-	result.cannotTell("late_calls", "whether the GPUs waited when "+message+", since earlier work may still have been running", gputime.Cure)
+	doubt := ", since earlier work may still have been running"
+	if s.mayWaitForAbsent() {
+		doubt = ", or whether it was itself waiting for a rank that was not captured"
+	}
+	result.cannotTell("late_calls", "whether the GPUs waited when "+message+doubt, gputime.Cure)
 }
 
 func (result *Result) cannotTell(about, message, cure string) {
@@ -172,6 +176,10 @@ func (a *Analysis) addUnknowns(result *Result, ranks []*rank, comms []*comm) {
 	}
 	if a.unmatched > 0 {
 		result.cannotTell("unmatched", "who came last to "+text.Plural(a.unmatched, "call")+" that cannot be matched across ranks, as in a graph's replay", "")
+	}
+	if a.misaligned > 0 {
+		result.cannotTell("clocks", "who came last to "+text.Plural(a.misaligned, "collective")+" for which the hosts' clocks disagree",
+			"give report the captures as files, without --wall-time")
 	}
 	if a.overdue > 0 {
 		result.cannotTell("overdue", "who came last to "+text.Plural(a.overdue, "call")+" whose end was seen too long after it", "report on fewer ranks at a time, with --ranks")

@@ -58,7 +58,7 @@ func (m *member) standsOut(cost, usual int64) bool {
 		cost -= m.worst[0].Duration
 	}
 	cost -= peerFactor * usual
-	return cost >= leastCost && share(cost, m.watched) >= largeShare
+	return cost >= leastCost && share(cost, m.rank.watched()) >= largeShare
 }
 
 // A suspect is a member that stands out, and why.
@@ -87,7 +87,7 @@ func suspects(comms []*comm) []*suspect {
 	for _, s := range all {
 		if !seen[s.rank] {
 			seen[s.rank] = true
-			if s.explain(); s.cause != causeUnknown || !s.isVictimOf(all) {
+			if s.explain(); s.cause != causeUnknown || !s.isVictimOf(all) && !s.mayWaitForAbsent() {
 				kept = append(kept, s)
 			}
 		}
@@ -101,6 +101,16 @@ func (s *suspect) isVictimOf(all []*suspect) bool {
 		shared := s.rank.members[other.comm]
 		return other.comm != s.comm && shared != nil && 2*shared.cost() < other.cost() && 2*other.cost() >= s.cost()
 	})
+}
+
+// A host that is blocked in a full launch queue seems to be at work.
+func (s *suspect) mayWaitForAbsent() bool {
+	for c := range s.rank.members {
+		if c != s.comm && len(c.members) < c.size.Value && s.cause == causeUnknown && s.timing() != event.Device.String() {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *suspect) explain() {
@@ -194,7 +204,7 @@ func stragglerFinding(group, all []*suspect) finding.Finding {
 		subject = f.Who.String() + " are late. At worst, " + subject
 	}
 	f.Message = fmt.Sprintf("%s%s%s for %s, %s of the time: %s", subject, verb, worst.comm,
-		text.Duration(worst.cost()), text.Percent(share(worst.cost(), worst.watched)), worst.why)
+		text.Duration(worst.cost()), text.Percent(share(worst.cost(), worst.rank.watched())), worst.why)
 	return f
 }
 

@@ -72,8 +72,8 @@ func (t tally) minus(u tally) tally {
 
 // A timeline sums up the spans that have been swept.
 type timeline struct {
-	swept int64
-	of    [activities]cover
+	began, swept int64
+	of           [activities]cover
 	// stacks has that of each activity's latest span, and longest its longest span.
 	stacks  [activities][]string
 	longest [activities]span
@@ -81,6 +81,7 @@ type timeline struct {
 	running, busy                     cover
 	waitingOrCalling, runningOrUnseen cover
 	gaps
+	runs []run
 }
 
 func (r *rank) sortSpans() {
@@ -101,9 +102,12 @@ func (a *Analysis) sweep(r *rank, until int64) {
 			r.forgetArrivals(s)
 			s.start, s.member = r.swept, nil
 		}
-		r.swept = s.start
+		r.swept, r.began = s.start, cmp.Or(r.began, s.start)
+		a.endRuns(r, s.start)
 		r.noteDrain(s.start)
-		if s.member != nil {
+		if s.member != nil && s.activity == communicating {
+			r.runs = append(r.runs, run{*s, r.arrival(s), r.onlyCommunicating(s.start)})
+		} else if s.member != nil {
 			a.meetings.arrive(s, r.arrival(s))
 		}
 		if s.activity == unseen {
@@ -112,6 +116,28 @@ func (a *Analysis) sweep(r *rank, until int64) {
 		r.add(s)
 	}
 	r.spans = slices.Delete(r.spans, 0, n)
+	a.endRuns(r, until)
+}
+
+// A run is a collective on the GPU. Its arrival waits for its end, to say how much of it was hidden.
+type run struct {
+	span
+	arrival       arrival
+	exposedBefore int64
+}
+
+// endRuns must see each start before its span is added, since a cover cannot look back.
+func (a *Analysis) endRuns(r *rank, now int64) {
+	const maxRuns = 64
+	crowded := len(r.runs) >= maxRuns
+	r.runs = slices.DeleteFunc(r.runs, func(ended run) bool {
+		if ended.end > now && !crowded {
+			return false
+		}
+		ended.arrival.exposed = r.onlyCommunicating(ended.end) - ended.exposedBefore
+		a.meetings.arrive(&ended.span, ended.arrival)
+		return true
+	})
 }
 
 // forgetArrivals keeps time that was not properly seen from being held against the rank.
@@ -138,12 +164,18 @@ func (t *timeline) tally(now int64, onDevice bool) tally {
 	// A host is held up while it waits with a collective in flight, and a GPU while it only communicates.
 	held := t.of[waiting].before(now) + t.of[calling].before(now) - t.waitingOrCalling.before(now)
 	if onDevice {
-		held = t.running.before(now) - t.of[computing].before(now)
+		held = t.onlyCommunicating(now)
 	}
 	return tally{
 		own: now - held, drained: now - t.busy.before(now),
 		collecting: t.of[collecting].before(now), loading: t.of[loading].before(now), migrating: t.of[migrating].before(now),
 	}
+}
+
+func (t *timeline) watched() int64 { return t.swept - t.began - t.of[unseen].before(t.swept) }
+
+func (t *timeline) onlyCommunicating(now int64) int64 {
+	return t.running.before(now) - t.of[computing].before(now)
 }
 
 func (t *timeline) add(s *span) {

@@ -113,7 +113,11 @@ func TestClocksThatDifferAndDriftDoNotMoveTheBlame(t *testing.T) {
 					t.Fatalf("rank %d is late, and node1 %v ahead:\n%s", late, ahead, a.text(t))
 				}
 				// In the middle of the trace the drift has added this.
-				c, gained := a.Clocks[1], float64(a.Step.Mean)*float64(job.Steps)/2*400e-6
+				step := pause + 4*generated.KernelTime + 5*generated.TransferTime
+				if job.Sync == generated.Ahead {
+					step = pause
+				}
+				c, gained := a.Clocks[1], float64(step)*float64(job.Steps)/2*400e-6
 				if off := math.Abs(float64(c.Offset) + float64(ahead) + gained); c.Error == nil || off > float64(*c.Error)+0.2*gained {
 					t.Errorf("the clock is off by %.0f ns:\n%s", off, a.text(t))
 				}
