@@ -41,19 +41,19 @@ func startWaitingJob(t *testing.T, command *exec.Cmd) int {
 func TestHangSeesAWaitHoweverTheDriverWaits(t *testing.T) {
 	program := buildWaitingJob(t)
 	const waiting = "waiting for the GPU in cuStreamSynchronize"
-	for name, test := range map[string]struct{ argument, doing string }{
-		"spinning": {"1", waiting}, "yielding": {"2", waiting}, "sleeping": {"3", waiting},
-		"stale frames": {"read", "in read"}, "computing": {"compute", "running"},
+	for name, test := range map[string]struct{ argument, doing, verdict string }{
+		"spinning": {"1", waiting, "unclear"}, "yielding": {"2", waiting, "unclear"}, "sleeping": {"3", waiting, "stuck"},
+		"stale frames": {"read", "in read", "idle"}, "computing": {"compute", "running", "idle"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			pid := startWaitingJob(t, exec.Command(program, test.argument))
 			r := hangOf(t, pid)
 			// A thread is sampled by its own CPU time, of which one that yields gets little on a busy machine.
-			if r.Verdict == "unclear" {
+			if len(r.Stacks) != 1 || r.Stacks[0].Doing != test.doing || r.Verdict != test.verdict {
 				r = hangOf(t, pid, "-d", "10")
 			}
-			if len(r.Stacks) != 1 || r.Stacks[0].Doing != test.doing || (r.Verdict == "stuck") != (test.doing == waiting) || r.Verdict == "unclear" {
-				t.Errorf("want %q:\n%s", test.doing, r.printed)
+			if len(r.Stacks) != 1 || r.Stacks[0].Doing != test.doing || r.Verdict != test.verdict {
+				t.Errorf("want %q and %s:\n%s", test.doing, test.verdict, r.printed)
 			}
 		})
 	}

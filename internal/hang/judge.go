@@ -176,6 +176,14 @@ func (j *job) noneFinished(waiting processes) []finding.Finding {
 	shared := filter(j.comms, func(c *comm) bool { return c.size > 1 })
 	hidden := len(j.processes) > 1 && waiting[0].hidesComms()
 	if len(shared) == 0 && !hidden {
+		// No counter would show the progress of a loop that replays a graph and waits for it.
+		held := processes(filter(waiting, func(p *process) bool { return p.lead.Asleep || len(p.queues) > 0 || p.inNCCL() }))
+		if len(held) == 0 {
+			j.remark("%s waited for the GPU at every look, but so does a loop that replays a graph: "+
+				"gtrace -p shows whether the job still launches work", waiting)
+			return nil
+		}
+		waiting = held
 		f := finding.Finding{
 			Kind: Hang, Cause: WaitsForGPU, Cure: "look for a kernel that does not end, and for a fault of the GPU in dmesg",
 			Message: fmt.Sprintf("%s %s %s", waiting, agree(len(waiting), "is", "are"), waiting[0].doing()),

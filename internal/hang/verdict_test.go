@@ -260,3 +260,13 @@ func BenchmarkSixteenThousandRanks(b *testing.B) {
 		reportOn(ranks)
 	}
 }
+
+func TestAProcessWithoutCountersIsStuckOnlyIfItSleeps(t *testing.T) {
+	for asleep, want := range map[bool]string{false: "unclear", true: "stuck waits_for_gpu[0]"} {
+		ranks := grid(1, 1)
+		ranks[0].comms, ranks[0].thread.Asleep = nil, asleep
+		if got := outcome(reportOn(ranks)); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
