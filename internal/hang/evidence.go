@@ -42,10 +42,10 @@ func (j *job) complete(f finding.Finding, culprits processes, others ...*process
 	for _, p := range culprits[:min(len(culprits), maxEvidence)] {
 		f.Evidence = append(f.Evidence, p.evidence())
 	}
-	groups := groupBy(blocked, (*process).doing)
-	for _, group := range groups[:min(len(groups), maxEvidence)] {
-		f.Evidence = append(f.Evidence, fmt.Sprintf("%s %s %s", text.Capitalized(processes(group).String()), agree(len(group), "is", "are"), group[0].doing()))
-	}
+	blamed := setOf(slices.Concat(culprits, others))
+	f.Evidence = slices.Concat(f.Evidence,
+		whereabouts(filter(j.still(), func(p *process) bool { return p.onHost() && !blamed[p] })),
+		whereabouts(filter(blocked, func(p *process) bool { return !p.onHost() })))
 	f.Evidence = append(f.Evidence, j.troubles()...)
 	if len(j.missing) > 0 && f.Cause != NotCaptured {
 		f.Evidence = append(f.Evidence, text.Capitalized(j.missingRanks())+" not captured")
@@ -54,6 +54,14 @@ func (j *job) complete(f finding.Finding, culprits processes, others ...*process
 	f.Evidence = append(f.Evidence, fmt.Sprintf("These ranks issued nothing in the %s for which they were watched; "+
 		"a step or a pause that takes longer looks the same, and -d watches for longer", text.Duration(shortest(j.still()))))
 	return f
+}
+
+func whereabouts(all processes) (lines []string) {
+	groups := groupBy(all, (*process).doing)
+	for _, group := range groups[:min(len(groups), maxEvidence)] {
+		lines = append(lines, fmt.Sprintf("%s %s %s", text.Capitalized(processes(group).String()), agree(len(group), "is", "are"), group[0].doing()))
+	}
+	return lines
 }
 
 func (p *process) evidence() string {

@@ -93,7 +93,9 @@ func (j *job) mayReplay(waiting processes) bool {
 
 // judgeWaits is for a job that stands still, in which the counters show no rank to be held up on its host.
 func (j *job) judgeWaits(waiting processes, lagging bool) []finding.Finding {
-	if found := j.bystanders(waiting); !lagging && len(found) > 0 {
+	// A rank that is behind while it waits may be in a receive from one that stands on its host.
+	lagsAllWait := !slices.ContainsFunc(j.processes, func(p *process) bool { return p.behind() && !p.waits() })
+	if found := j.bystanders(waiting, lagging); lagsAllWait && len(found) > 0 {
 		return found
 	}
 	if j.partial {
@@ -111,8 +113,9 @@ func (j *job) judgeWaits(waiting processes, lagging bool) []finding.Finding {
 
 // bystanders blames the ranks that do not wait where counters cannot speak: NCCL counts no send or receive, and
 // no collective whose call is still connecting, and a stripped build shows no count at all.
-func (j *job) bystanders(waiting processes) []finding.Finding {
-	idle := processes(filter(j.processes, (*process).onHost))
+func (j *job) bystanders(waiting processes, lagging bool) []finding.Finding {
+	// One that is ahead may be polling for those that are behind.
+	idle := processes(filter(j.processes, func(p *process) bool { return p.onHost() && !p.ahead() }))
 	counted := slices.ContainsFunc(j.comms, func(c *comm) bool { return c.counted })
 	usesNCCL := len(j.comms) > 0 || slices.ContainsFunc(waiting, func(p *process) bool { return p.inNCCL() || p.hidesComms() })
 	if len(idle) == 0 || len(waiting) == 0 || !usesNCCL {
@@ -122,7 +125,9 @@ func (j *job) bystanders(waiting processes) []finding.Finding {
 	switch {
 	case slices.ContainsFunc(waiting, (*process).inNCCL):
 		why = "NCCL counts a collective only once its call has connected to the other ranks"
-	case counted && len(idle) >= len(waiting):
+	case lagging:
+		why = "every rank that is behind waits for its GPU, and NCCL counts no send or receive"
+	case counted && len(idle) > len(waiting):
 		return nil
 	case counted:
 		why = "the counts are equal, but NCCL counts no send or receive"

@@ -173,6 +173,12 @@ func TestVerdicts(t *testing.T) {
 			each((*rank).reads)(r)
 			r[3].dead, r[2] = r[2].comms[:1], nil
 		}, "unclear"},
+		"a stage reads, and the one that waits for it is behind": {func(r []*rank) {
+			r[1].reads()
+			r[0].issued(6750, 499)
+		}, "stuck never_arrived[1] blocks[0 2 3]"},
+		"half of the stages read":                {func(r []*rank) { each((*rank).reads)(r[:2]) }, "stuck never_arrived[0 1] blocks[2 3]"},
+		"behind on its GPU, and one ahead polls": {func(r []*rank) { r[0].reads(); r[2].issued(6650, 450) }, "stuck waits_for_gpu[2] blocks[0 1 3]"},
 		"no communicator yet": {func(r []*rank) {
 			each(func(r *rank) { r.thread.Inside = event.InsideNCCL; r.issued(0, 0) })(r)
 			r[2].comms = nil
@@ -268,5 +274,14 @@ func TestAProcessWithoutCountersIsStuckOnlyIfItSleeps(t *testing.T) {
 		if got := outcome(reportOn(ranks)); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
+	}
+}
+
+func TestRanksOnTheHostAreCitedThoughNotBlamed(t *testing.T) {
+	ranks := grid(4, 1)
+	each((*rank).reads)(ranks[1:])
+	f := reportOn(ranks).Findings
+	if len(f) != 1 || f[0].Cause != NoneFinished || !strings.Contains(strings.Join(f[0].Evidence, "."), "Ranks 1-3 are in read under dataset.py:88") {
+		t.Errorf("%+v", f)
 	}
 }
