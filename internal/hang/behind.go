@@ -3,6 +3,7 @@ package hang
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
@@ -38,6 +39,10 @@ func (j *job) lateOnGPU() []finding.Finding {
 			return []finding.Finding{j.stuckIn(c)}
 		}
 	}
+	// A launch blocks when the queue is full, and the queues of equally stuck GPUs fill at different counts.
+	if slices.ContainsFunc(roots, (*process).launches) {
+		return nil
+	}
 	return j.blameForLag(roots, WaitsForGPU,
 		"look for a kernel that does not end, a send or a receive with no partner, and a fault of its GPU in dmesg")
 }
@@ -50,6 +55,12 @@ func (j *job) stuckIn(c *comm) finding.Finding {
 			c.size, all, agree(len(all), "is", "are"), all[0].doing()),
 		Evidence: []string{c.evidence(), "They are behind on other communicators and ahead on none, so the other ranks wait for them"},
 	}, nil)
+}
+
+// launches reports whether the process waits in a launch. One that NCCL makes goes by the name of NCCL's call.
+func (p *process) launches() bool {
+	return p.waits() && (strings.Contains(p.lead.Function, "Launch") ||
+		p.lead.Inside == event.InsideDriver && strings.HasPrefix(p.lead.Function, "nccl"))
 }
 
 func (p *process) usesNetwork() bool {

@@ -285,3 +285,14 @@ func TestRanksOnTheHostAreCitedThoughNotBlamed(t *testing.T) {
 		t.Errorf("%+v", f)
 	}
 }
+
+func TestARankThatLagsInALaunchIsNotBlamed(t *testing.T) {
+	for _, function := range []string{"cuLaunchKernel", "cudaGraphLaunch", "hipModuleLaunchKernel", "ncclAllReduce"} {
+		ranks := grid(4, 1)
+		each(func(r *rank) { r.thread.Function = function; r.issued(702, 0) })(ranks)
+		ranks[0].issued(700, 0)
+		if got := outcome(reportOn(ranks)); got != "stuck none_finished[] blocks[0 1 2 3]" {
+			t.Errorf("%s: %s", function, got)
+		}
+	}
+}
