@@ -3,6 +3,7 @@ package hang
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -84,11 +85,18 @@ func newComm(members []*member) *comm {
 	return c
 }
 
+// sum stops at the largest number.
 func sum(counts event.Counts) (total uint64) {
 	for _, n := range counts {
-		total += n
+		total += min(n, math.MaxUint64-total)
 	}
 	return total
+}
+
+// byCounts puts counts after all that they cover, even if their sums are too large to tell.
+func byCounts(a, b []*member) int {
+	x, y := a[0].counts(), b[0].counts()
+	return cmp.Or(cmp.Compare(sum(x), sum(y)), slices.Compare(x[:], y[:]))
 }
 
 // covers reports whether a has at least as many of each collective as b.
@@ -104,7 +112,7 @@ func covers(a, b event.Counts) bool {
 // compare leaves out the ranks that moved, whose counts are of no one moment.
 func (c *comm) compare() {
 	c.levels = groupBy(filter(c.members, func(m *member) bool { return !m.process.moved }), (*member).counts)
-	slices.SortStableFunc(c.levels, func(a, b []*member) int { return cmp.Compare(sum(a[0].counts()), sum(b[0].counts())) })
+	slices.SortStableFunc(c.levels, byCounts)
 	for i := 1; i < len(c.levels); i++ {
 		c.diverged = c.diverged || !covers(c.levels[i][0].counts(), c.levels[i-1][0].counts())
 	}

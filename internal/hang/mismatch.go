@@ -95,7 +95,7 @@ func (j *job) mismatch(c *comm, support func([]*member) int) finding.Finding {
 func surplus(a, b event.Counts) string {
 	var parts []string
 	for i, name := range event.Counted {
-		if a[i] == b[i]+1 {
+		if a[i] > b[i] && a[i]-b[i] == 1 {
 			parts = append(parts, fmt.Sprintf("%s %d", name, b[i]))
 		} else if a[i] > b[i] {
 			parts = append(parts, fmt.Sprintf("%s %d-%d", name, b[i], a[i]-1))

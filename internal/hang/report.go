@@ -155,7 +155,7 @@ func (r *Report) listComms(comms []*comm) {
 	for _, c := range listed(comms) {
 		out := Communicator{Comm: c.hash(), Name: c.name(), Size: c.size, Captured: len(c.members)}
 		groups := groupBy(c.members, func(m *member) reading { return reading{m.Issued, m.Total, m.process.moved} })
-		slices.SortStableFunc(groups, func(a, b []*member) int { return cmp.Compare(sum(a[0].counts()), sum(b[0].counts())) })
+		slices.SortStableFunc(groups, byCounts)
 		for _, group := range listed(groups) {
 			out.Progress = append(out.Progress, progressOf(group))
 		}

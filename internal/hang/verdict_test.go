@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -293,6 +294,16 @@ func TestARankThatLagsInALaunchIsNotBlamed(t *testing.T) {
 		ranks[0].issued(700, 0)
 		if got := outcome(reportOn(ranks)); got != "stuck none_finished[] blocks[0 1 2 3]" {
 			t.Errorf("%s: %s", function, got)
+		}
+	}
+}
+
+func TestCountsWhoseSumOverflowsKeepTheirOrder(t *testing.T) {
+	for _, fewer := range []event.Counts{{1}, {math.MaxUint64}} {
+		ranks := grid(2, 1)
+		ranks[0].comms[0].state.Issued.Value, ranks[1].comms[0].state.Issued.Value = event.Counts{math.MaxUint64, 1}, fewer
+		if got := outcome(reportOn(ranks)); got != "stuck waits_for_gpu[1] blocks[0]" {
+			t.Errorf("%v: %s", fewer, got)
 		}
 	}
 }
