@@ -24,9 +24,9 @@ type job struct {
 	remarks []string
 }
 
-// jobs returns them in the order of their first ranks.
-func (v *Verdict) jobs() []*job {
-	all := slices.SortedFunc(maps.Values(v.processes), byRank)
+// jobs also returns the processes that it set aside, because others have their ranks.
+func (v *Verdict) jobs() (jobs []*job, aside processes) {
+	all, aside := withoutReplaced(slices.SortedFunc(maps.Values(v.processes), byRank))
 	var members []*member
 	for _, p := range all {
 		members = append(members, p.members...)
@@ -34,7 +34,6 @@ func (v *Verdict) jobs() []*job {
 	for _, group := range groupBy(members, keyOf) {
 		newComm(group)
 	}
-	var jobs []*job
 	var lone processes
 	seen, taken := map[*process]bool{}, map[*comm]bool{}
 	for _, first := range all {
@@ -44,13 +43,15 @@ func (v *Verdict) jobs() []*job {
 			jobs = append(jobs, gather(first, seen, taken))
 		}
 	}
-	jobs = adopt(jobs, lone)
+	jobs, duplicates := adopt(jobs, lone)
+	room := maxJobSize
 	for _, j := range jobs {
 		slices.SortFunc(j.processes, byRank)
-		j.findMissing()
+		j.findMissing(room)
+		room -= len(j.missing)
 		j.findDead()
 	}
-	return jobs
+	return jobs, append(aside, duplicates...)
 }
 
 func gather(first *process, seen map[*process]bool, taken map[*comm]bool) *job {
@@ -74,32 +75,8 @@ func gather(first *process, seen map[*process]bool, taken map[*comm]bool) *job {
 	return j
 }
 
-// adopt ties together what only a launcher does: groups of one size that have no rank in common, such as a
-// rank that has made no communicator yet and those that wait for it.
-func adopt(jobs []*job, lone processes) (joined []*job) {
-	for _, p := range lone {
-		jobs = append(jobs, &job{processes: processes{p}, size: min(p.worldSize, maxJobSize)})
-	}
-	for _, alike := range groupBy(jobs, func(j *job) int { return j.size }) {
-		whole := &job{size: alike[0].size}
-		ranks, fits := map[int]bool{}, true
-		for _, j := range alike {
-			whole.processes, whole.comms = append(whole.processes, j.processes...), append(whole.comms, j.comms...)
-			for _, p := range j.processes {
-				fits = fits && p.worldSize == j.size && p.WorldRank.OK && !ranks[p.WorldRank.Value]
-				ranks[p.WorldRank.Value] = true
-			}
-		}
-		if fits {
-			joined = append(joined, whole)
-		} else {
-			joined = append(joined, alike...)
-		}
-	}
-	return joined
-}
-
-func (j *job) findMissing() {
+// findMissing names the missing ranks only if there is room for them all.
+func (j *job) findMissing(room int) {
 	present := map[int]bool{}
 	for _, p := range j.processes {
 		if p.WorldRank.OK {
@@ -112,13 +89,15 @@ func (j *job) findMissing() {
 			}
 		}
 	}
-	for rank := range j.size {
+	maps.DeleteFunc(present, func(rank int, _ bool) bool { return rank < 0 || rank >= j.size })
+	absent := j.size - len(present)
+	for rank := 0; absent <= room && rank < j.size; rank++ {
 		if !present[rank] {
 			j.missing = append(j.missing, rank)
 		}
 	}
 	// Without a launcher's word, the job may be larger than any of its communicators.
-	j.partial = len(j.missing) > 0 || j.processes[0].worldSize < j.size && slices.ContainsFunc(j.comms, func(c *comm) bool {
+	j.partial = absent > 0 || j.processes[0].worldSize < j.size && slices.ContainsFunc(j.comms, func(c *comm) bool {
 		return len(c.members) < c.size
 	})
 }

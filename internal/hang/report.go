@@ -99,14 +99,17 @@ func (v *Verdict) Report() *Report {
 	var all processes
 	var comms []*comm
 	var missing []int
-	for _, j := range v.jobs() {
+	jobs, aside := v.jobs()
+	if slices.SortFunc(aside, byRank); len(aside) > 0 {
+		r.Remarks = append(r.Remarks, fmt.Sprintf("more than one process was captured as %s, and only the latest counts; %s is among those set aside: "+
+			"keep the snapshots of each run apart", aside, aside[0].address()))
+	}
+	for _, j := range jobs {
 		if len(r.Findings) < maxListed {
 			r.Findings = append(r.Findings, j.judge()...)
 		}
 		r.Remarks, all, comms = append(r.Remarks, j.remarks...), append(all, j.processes...), append(comms, j.comms...)
-		if len(missing) < maxJobSize {
-			missing = append(missing, j.missing...)
-		}
+		missing = append(missing, j.missing...)
 	}
 	if v.leftOut > 0 {
 		r.Remarks = append(r.Remarks, fmt.Sprintf("%s did not fit, and are taken as not captured", text.Plural(uint64(v.leftOut), "process")))

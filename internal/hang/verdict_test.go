@@ -307,3 +307,38 @@ func TestCountsWhoseSumOverflowsKeepTheirOrder(t *testing.T) {
 		}
 	}
 }
+
+func TestASnapshotOfAnEarlierRunIsSetAside(t *testing.T) {
+	for name, plant := range map[string]func(old *rank, now []*rank){
+		"no communicators":    func(old *rank, now []*rank) { each(func(r *rank) { r.comms = nil })(append(now, old)) },
+		"other communicators": func(old *rank, _ []*rank) { old.comms[0].hash, old.comms[1].hash = 98, 99 },
+		"the same hashes":     func(*rank, []*rank) {},
+	} {
+		old, now := grid(2, 2)[0], grid(2, 2)
+		old.host = "earlier"
+		each(func(r *rank) { r.at, r.thread.Inside = time.Hour, event.InsideNCCL })(now)
+		now[2].reads()
+		plant(old, now)
+		r := reportOn(append(now, old))
+		if got := outcome(r); got != "stuck never_arrived[2] blocks[0 1 3]" || len(r.Remarks) != 1 || !strings.Contains(r.Remarks[0], "on earlier") {
+			t.Errorf("%s: %s %q", name, got, r.Remarks)
+		}
+	}
+}
+
+func TestTheMissingRanksOfAllJobsShareOneBound(t *testing.T) {
+	v, listed := New(), 0
+	for _, r := range grid(8, 1) {
+		r.comms, r.world = nil, maxJobSize/2-r.id
+		r.addTo(v)
+	}
+	jobs, _ := v.jobs()
+	for _, j := range jobs {
+		if listed += len(j.missing); !j.partial {
+			t.Error("a job that lacks ranks is taken as whole")
+		}
+	}
+	if listed == 0 || listed > maxJobSize {
+		t.Errorf("%d ranks are listed", listed)
+	}
+}
