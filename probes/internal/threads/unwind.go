@@ -112,15 +112,19 @@ type place struct {
 	nearNCCL bool
 }
 
-func (c *code) placeOf(m moment) (p place) {
+func (c *code) placeOf(m moment) place {
 	u := unwinder{code: c, moment: m, pages: map[uint64][]byte{}}
-	frames, _ := u.unwind(nil, m.registers)
+	return placeAmong(u.unwind(nil, m.registers))
+}
+
+func placeAmong(frames []*site, whole bool) (p place) {
 	frames = slices.DeleteFunc(frames, func(s *site) bool { return s.owner == theSystem })
 	if len(frames) == 0 {
 		return p
 	}
 	p.nearNCCL = slices.ContainsFunc(frames, func(s *site) bool { return s.besideNCCL })
-	p.fromLibrary = frames[len(frames)-1].owner != theJob
+	// An unwind that stops inside a library does not show who called it.
+	p.fromLibrary = whole && frames[len(frames)-1].owner != theJob
 	switch frames[0].owner {
 	case theDriver:
 		p.inside = event.InsideDriver

@@ -145,6 +145,8 @@ func (t *thread) seenIn(p place) {
 			p.function = before.function
 		}
 	}
+	// Who started a thread does not change when a later unwind stops short.
+	p.fromLibrary = p.fromLibrary || t.place.fromLibrary
 	t.place = p
 }
 
