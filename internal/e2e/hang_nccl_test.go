@@ -90,26 +90,32 @@ func TestHangBlamesNoRankWhenAllIssuedAndNoneFinished(t *testing.T) {
 	}
 }
 
-func TestHangTellsTheDeadFromTheAbsentOnEveryNCCL(t *testing.T) {
-	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
-		options := parallel.Options{Options: testbed.Options{NCCL: nccl}, Fault: rank2(parallel.NeverArrives), RAS: true}
-		job := stuckJob(t, options)
-		r := hangOf(t, job.PID)
-		f := r.only(t, "hang", "never_arrived", []int{2}, allBut2)
-		r.wantCountsOfTheLog(t, job, nccl.AtLeast(26))
-		if inferred := !nccl.AtLeast(26); strings.Contains(f.Message, "inferred") != inferred || r.hasNote("snapshot_no_sequence") != inferred {
-			t.Errorf("inferred should be %t:\n%s", inferred, r.printed)
-		}
+// The older release has neither sequence numbers nor a table of ranks.
+func TestHangTellsTheDeadFromTheAbsent(t *testing.T) {
+	testbed.RequireRoot(t)
+	for _, version := range []string{testbed.DefaultNCCL, "2.22.3"} {
+		t.Run(version, func(t *testing.T) {
+			nccl, err := testbed.InstallNCCL(version)
+			must(t, err)
+			options := parallel.Options{Options: testbed.Options{NCCL: nccl}, Fault: rank2(parallel.NeverArrives), RAS: true}
+			job := stuckJob(t, options)
+			r := hangOf(t, job.PID)
+			f := r.only(t, "hang", "never_arrived", []int{2}, allBut2)
+			r.wantCountsOfTheLog(t, job, nccl.AtLeast(26))
+			if inferred := !nccl.AtLeast(26); strings.Contains(f.Message, "inferred") != inferred || r.hasNote("snapshot_no_sequence") != inferred {
+				t.Errorf("inferred should be %t:\n%s", inferred, r.printed)
+			}
 
-		// Rank 2 lives, and is only left out.
-		r = hangOf(t, job.RankPIDs[0], "-p", strconv.Itoa(job.RankPIDs[1]), "-p", strconv.Itoa(job.RankPIDs[3]))
-		wantPhrases(t, r.only(t, "hang", "not_captured", nil, allBut2).Message, "rank 2 was not captured")
-		must(t, job.Kill())
+			// Rank 2 lives, and is only left out.
+			r = hangOf(t, job.RankPIDs[0], "-p", strconv.Itoa(job.RankPIDs[1]), "-p", strconv.Itoa(job.RankPIDs[3]))
+			wantPhrases(t, r.only(t, "hang", "not_captured", nil, allBut2).Message, "rank 2 was not captured")
+			must(t, job.Kill())
 
-		options.Fault.Kind, options.RAS = parallel.Dies, false
-		job = stuckJob(t, options)
-		wantPhrases(t, hangOf(t, job.PID).only(t, "hang", "died", []int{2}, allBut2).Message, "rank 2 died", fmt.Sprint("pid ", job.RankPIDs[2]))
-	})
+			options.Fault.Kind, options.RAS = parallel.Dies, false
+			job = stuckJob(t, options)
+			wantPhrases(t, hangOf(t, job.PID).only(t, "hang", "died", []int{2}, allBut2).Message, "rank 2 died", fmt.Sprint("pid ", job.RankPIDs[2]))
+		})
+	}
 }
 
 func TestHangInfersFromThreadsInAStrippedBuildOfEveryNCCL(t *testing.T) {
