@@ -40,6 +40,7 @@ type Analysis struct {
 	unmatched, overdue uint64
 	// misaligned ones seem to end on one host before another has come.
 	misaligned uint64
+	compared   uint64
 }
 
 // New returns an Analysis that has seen nothing.
@@ -126,6 +127,8 @@ func (a *Analysis) compare(m *meeting) {
 	}
 	if !m.comm.compare(arrivals, m.kind, onDevice) {
 		a.misaligned++
+	} else {
+		a.compared++
 	}
 	// A rank that was not captured may be the one that all of these waited for.
 	if onDevice && m.kind.bytes > 0 && event.Some(len(m.onDevice)) == m.comm.size {

@@ -58,7 +58,7 @@ func (p *pair) step(idle, longer int64, each func(*event.Event)) {
 
 func (p *pair) causes() (causes []string) {
 	for _, f := range p.Finish().Findings {
-		causes = append(causes, f.Kind+" "+f.Cause+" "+f.Who.String())
+		causes = append(causes, f.Kind+" "+f.Cause+" "+f.String())
 	}
 	return causes
 }
@@ -94,7 +94,25 @@ func TestOneDelayIsAStragglerOnlyIfItIsLong(t *testing.T) {
 		for step := range 30 {
 			p.step(map[int]int64{15: delay}[step], 0, nil)
 		}
-		p.expect(t, want...)
+		if p.expect(t, want...); (want == nil) != slices.ContainsFunc(p.Finish().CannotTell, func(u Unknown) bool { return u.About == SingleDelay }) {
+			t.Errorf("a delay of %d ns: %+v", delay, p.Finish().CannotTell)
+		}
+	}
+}
+
+func TestCapturesThatAreNotOneWholeJobAreSaidToBe(t *testing.T) {
+	p := newPair()
+	p.processes[1].WorldRank = event.Some(0)
+	p.step(0, 0, nil)
+	lone := p.collective(0, p.now, p.now+ms)
+	lone.Comm.Hash, lone.Collective.Match = event.Some(uint64(8)), 99
+	p.Add(lone)
+	var got []string
+	for _, u := range p.Finish().CannotTell {
+		got = append(got, u.About)
+	}
+	if !slices.Equal(got, []string{"missing_ranks", "several_jobs"}) {
+		t.Errorf("cannot tell %q", got)
 	}
 }
 

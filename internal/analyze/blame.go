@@ -117,7 +117,7 @@ func (m *member) judge(a, middle *arrival, onDevice bool) {
 		gain = fresh
 	}
 	if gain > 0 {
-		if len(m.worst) == 0 || gain > m.worst[0].Duration {
+		if gain > m.longestDelay() {
 			m.stack = a.stack
 		}
 		m.worst.add(finding.Moment{Start: a.at - gain, Duration: gain})

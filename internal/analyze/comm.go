@@ -29,9 +29,10 @@ type commKey struct {
 // A comm is a communicator, across its ranks.
 type comm struct {
 	commKey
-	name    string
-	nodes   event.Optional[int]
-	members []*member
+	name            string
+	nodes           event.Optional[int]
+	members         []*member
+	sharesProcesses bool
 	// waiting holds the meetings that have not been held, oldest first.
 	waiting []*meeting
 	// times is for the next comparison to reuse.
@@ -66,10 +67,13 @@ func (a *Analysis) memberOf(r *rank, e *event.Event) *member {
 	}
 	// Where one process holds several of a communicator's ranks, the first stands for it.
 	if m.place != e.Comm.Rank {
+		c.sharesProcesses = true
 		return nil
 	}
 	return m
 }
+
+func (c *comm) lacksRanks() bool { return len(c.members) < c.size.Value && !c.sharesProcesses }
 
 func (c *comm) id() string { return event.HashText(c.hash) }
 

@@ -121,9 +121,9 @@ func idleFindings(ranks []*rank, stragglers []*suspect) (findings []finding.Find
 			}
 			return other.key == worst.key
 		})
-		subject := "the GPU of " + f.Who.String() + " was idle for "
+		subject := "the GPU of " + f.String() + " was idle for "
 		if f.Len() > 1 {
-			subject = "the GPUs of " + f.Who.String() + " were idle for up to "
+			subject = "the GPUs of " + f.String() + " were idle for up to "
 		}
 		f.Message = subject + text.Percent(share(worst.nanoseconds, whole.Duration)) + " of the time while " + worst.key.String()
 		findings = append(findings, f)

@@ -17,6 +17,7 @@ type rank struct {
 	gpu     string
 	// severalGPUs would make its spans those of no one GPU.
 	severalGPUs bool
+	shedWaits   bool
 	// launchers are the threads whose waits hold up later work.
 	launchers []int
 	members   map[*comm]*member
@@ -66,7 +67,7 @@ func (a *Analysis) take(r *rank, e *event.Event) {
 		}
 	case event.KindLost:
 		if shed := e.Shed(); shed == nil || slices.Contains(shed, event.ShedWaits) {
-			r.spans = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: unseen})
+			r.spans, r.shedWaits = append(r.spans, span{start: e.Time, end: e.Time + e.HostDuration.Value, activity: unseen}), r.shedWaits || shed != nil
 		} else if slices.Contains(shed, event.ShedKernels) {
 			r.takeHostTime(e, kernelsUnseen)
 		}

@@ -2,6 +2,7 @@ package analyze
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -22,6 +23,8 @@ type Result struct {
 	// Findings has the worst first.
 	Findings []finding.Finding `json:"-"`
 
+	// Compared counts the collectives to which at least two ranks were seen to come.
+	Compared     uint64        `json:"compared_collectives,omitzero"`
 	Latecomers   []Latecomer   `json:"latecomers,omitempty"`
 	Step         *Step         `json:"step,omitempty"`
 	GPUTime      *GPUTime      `json:"gpu_time,omitempty"`
@@ -47,6 +50,12 @@ type Latecomer struct {
 	Timing string `json:"timing"`
 }
 
+// These values of About say that some rank is suspected.
+const (
+	SingleDelay = "single_delay"
+	LateCalls   = "late_calls"
+)
+
 // An Unknown is a question that the trace cannot answer.
 type Unknown struct {
 	// About is a stable code.
@@ -70,10 +79,11 @@ func (a *Analysis) Finish() *Result {
 	})
 	stragglers := suspects(comms)
 	result := &Result{
-		Findings:   slices.Concat(stragglerFindings(stragglers), a.links.findings(), idleFindings(ranks, stragglers)),
-		Latecomers: latecomers(comms), Step: a.steps.step(), Bandwidths: a.bandwidth.rows(), MissingRanks: missingRanks(ranks, comms),
+		Findings: slices.Concat(stragglerFindings(stragglers), a.links.findings(), idleFindings(ranks, stragglers)),
+		Compared: a.compared, Latecomers: latecomers(comms), Step: a.steps.step(), Bandwidths: a.bandwidth.rows(), MissingRanks: missingRanks(ranks, comms),
 	}
 	result.addGPUTime(ranks)
+	result.addSingleDelay(comms, stragglers)
 	result.addUnproved(comms, stragglers)
 	a.addUnknowns(result, ranks, comms)
 	return result
@@ -116,6 +126,25 @@ func missingRanks(ranks []*rank, comms []*comm) (missing []int) {
 	return missing
 }
 
+// addSingleDelay tells of the worst delay that would be a finding if it were known to recur.
+func (result *Result) addSingleDelay(comms []*comm, stragglers []*suspect) {
+	var worst *member
+	longest := 2 * leastCost
+	for _, c := range comms {
+		for _, m := range c.members {
+			if delay := m.longestDelay(); delay > longest && share(delay, m.rank.watched()) >= largeShare {
+				worst, longest = m, delay
+			}
+		}
+	}
+	if worst != nil && len(stragglers) == 0 {
+		s := &suspect{member: worst}
+		s.explain()
+		result.cannotTell(SingleDelay, fmt.Sprintf("whether it recurs, but %s once held up %s for %s (%s)",
+			worst.rank.identity(), worst.comm, text.Duration(longest), s.why), "trace for longer")
+	}
+}
+
 // addUnproved tells of the worst rank whose calls are late, where its queue may have hidden that.
 func (result *Result) addUnproved(comms []*comm, stragglers []*suspect) {
 	var worst *member
@@ -138,14 +167,35 @@ func (result *Result) addUnproved(comms []*comm, stragglers []*suspect) {
 	if s.mayWaitForAbsent() {
 		doubt = ", or whether it was itself waiting for a rank that was not captured"
 	}
-	result.cannotTell("late_calls", "whether the GPUs waited when "+message+doubt, gputime.Cure)
+	result.cannotTell(LateCalls, "whether the GPUs waited when "+message+doubt, gputime.Cure)
 }
 
 func (result *Result) cannotTell(about, message, cure string) {
 	result.CannotTell = append(result.CannotTell, Unknown{about, "cannot tell " + message, cure})
 }
 
+// addAbsent tells of captures that are not those of one whole job.
+func (result *Result) addAbsent(ranks []*rank, comms []*comm) {
+	const cure = "capture every machine, and give report all the captures"
+	if len(result.MissingRanks) > 0 {
+		result.cannotTell("missing_ranks", "anything of "+finding.Who{Ranks: result.MissingRanks}.String()+", for which there are no collectives here", cure)
+	} else if i := slices.IndexFunc(comms, (*comm).lacksRanks); i >= 0 {
+		result.cannotTell("missing_ranks", fmt.Sprintf("anything of the ranks that were not captured: %s has %d of its %d here",
+			comms[i], len(comms[i].members), comms[i].size.Value), cure)
+	}
+	var twice finding.Who
+	for i := 1; i < len(ranks); i++ {
+		if world := ranks[i].process.WorldRank; world.OK && world == ranks[i-1].process.WorldRank {
+			twice.Add(ranks[i].identity())
+		}
+	}
+	if twice.Len() > 0 {
+		result.cannotTell("several_jobs", "which job a rank's number belongs to: several processes are "+twice.String(), "give report the captures of one run of one job")
+	}
+}
+
 func (a *Analysis) addUnknowns(result *Result, ranks []*rank, comms []*comm) {
+	result.addAbsent(ranks, comms)
 	var untimed, crowded finding.Who
 	for _, r := range ranks {
 		if !r.kernels.timed() {
@@ -167,12 +217,8 @@ func (a *Analysis) addUnknowns(result *Result, ranks []*rank, comms []*comm) {
 	switch several := slices.ContainsFunc(comms, func(c *comm) bool { return c.size.Value > 1 }); {
 	case several && len(a.bandwidth) == 0:
 		result.cannotTell("links", "a slow link or any bandwidth without the GPU times of collectives", gputime.Cure)
-	case several && len(a.links) == 0 && len(result.MissingRanks) > 0:
+	case several && len(a.links) == 0 && slices.ContainsFunc(comms, (*comm).lacksRanks):
 		result.cannotTell("links", "a slow link from a late rank without all ranks of a communicator", "capture every machine")
-	}
-	if len(result.MissingRanks) > 0 {
-		result.cannotTell("missing_ranks", "anything of "+finding.Who{Ranks: result.MissingRanks}.String()+", for which there are no collectives here",
-			"capture every machine, and give report all the captures")
 	}
 	if a.unmatched > 0 {
 		result.cannotTell("unmatched", "who came last to "+text.Plural(a.unmatched, "call")+" that cannot be matched across ranks, as in a graph's replay", "")

@@ -103,6 +103,10 @@ func (s *steps) step() *Step {
 	if i := slices.IndexFunc(recurring, (*landmark).isNamedStep); i >= 0 {
 		return recurring[i].step()
 	}
+	// Shed probes would make a burst of calls look like all that there were.
+	if len(recurring) == 0 || s.rank.of[kernelsUnseen].total > 0 || s.rank.shedWaits {
+		return nil
+	}
 	for first, end := 0, 0; first < len(recurring); first++ {
 		for end < len(recurring) && recurring[end].count <= recurring[first].count*11/10+1 {
 			end++

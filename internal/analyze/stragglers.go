@@ -53,9 +53,16 @@ func (c *comm) usual(of func(*member) int64) int64 {
 	return median(values[:len(values)-1])
 }
 
+func (m *member) longestDelay() int64 {
+	if len(m.worst) == 0 {
+		return 0
+	}
+	return m.worst[0].Duration
+}
+
 func (m *member) standsOut(cost, usual int64) bool {
-	if len(m.worst) > 0 && m.worst[0].Duration < longDelay {
-		cost -= m.worst[0].Duration
+	if m.longestDelay() < longDelay {
+		cost -= m.longestDelay()
 	}
 	cost -= peerFactor * usual
 	return cost >= leastCost && share(cost, m.rank.watched()) >= largeShare
@@ -106,7 +113,7 @@ func (s *suspect) isVictimOf(all []*suspect) bool {
 // A host that is blocked in a full launch queue seems to be at work.
 func (s *suspect) mayWaitForAbsent() bool {
 	for c := range s.rank.members {
-		if c != s.comm && len(c.members) < c.size.Value && s.cause == causeUnknown && s.timing() != event.Device.String() {
+		if c != s.comm && c.lacksRanks() && s.cause == causeUnknown && s.timing() != event.Device.String() {
 			return true
 		}
 	}
@@ -140,7 +147,7 @@ func (s *suspect) explain() {
 func (s *suspect) explainRest() {
 	if k, excess := s.slowestKernel(); s.rank.kernels.timed() && k.excess > 0 && 2*excess >= s.causes.rest {
 		s.cause, s.stack = causeKernel, k.stack
-		s.why = text.Join(" at ", text.Valid(text.ShortKernel(k.name)), place(text.UserFrame(k.stack))) + " took " + text.Duration(k.mean)
+		s.why = text.Join(" at ", text.Valid(text.ShortKernel(k.name)), place(text.UserFrame(k.stack))) + " took " + text.Duration(k.mean) + " on average"
 		if k.usual > 0 {
 			s.why += ", and " + text.Duration(k.usual) + " on its peers"
 		} else {
@@ -201,7 +208,7 @@ func stragglerFinding(group, all []*suspect) finding.Finding {
 	}
 	subject := worst.rank.identity().String()
 	if len(group) > 1 {
-		subject = f.Who.String() + " are late. At worst, " + subject
+		subject = f.String() + " are late. At worst, " + subject
 	}
 	f.Message = fmt.Sprintf("%s%s%s for %s, %s of the time: %s", subject, verb, worst.comm,
 		text.Duration(worst.cost()), text.Percent(share(worst.cost(), worst.rank.watched())), worst.why)
@@ -209,8 +216,8 @@ func stragglerFinding(group, all []*suspect) finding.Finding {
 }
 
 func (s *suspect) evidence() []string {
-	evidence := []string{fmt.Sprintf("it came last to %s of %s, by %s on average; its peers each held up the others for %s",
-		text.Count(s.last), text.Plural(s.compared, "collective"), text.Duration(s.lastBy/int64(max(s.last, 1))), text.Duration(s.usual))}
+	evidence := []string{fmt.Sprintf("it came last to %s of %s, and its longest delay was %s; its peers each held up the others for %s",
+		text.Count(s.last), text.Plural(s.compared, "collective"), text.Duration(s.longestDelay()), text.Duration(s.usual))}
 	var parts []string
 	for _, part := range []struct {
 		nanoseconds int64
@@ -226,7 +233,7 @@ func (s *suspect) evidence() []string {
 	evidence = append(evidence, "beyond what the middle rank took, it spent "+text.Join(", ", parts...))
 	switch s.timing() {
 	case finding.OnHost:
-		return append(evidence, "these are the times of calls: the job was not seen to wait, so it cannot be told whether the GPUs did")
+		return append(evidence, "these are the times of calls: no wait was seen to cover these collectives, so it cannot be told whether the GPUs did")
 	case event.Bound.String():
 		return append(evidence, "these are the times of calls, counted only where a wait showed that its GPU had run dry or caught up")
 	}

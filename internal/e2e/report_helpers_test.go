@@ -76,7 +76,7 @@ func (a analysis) expectFault(t *testing.T, kind, cause string, ranks ...int) an
 		t.Fatalf("no finding:\n%s", a.text(t))
 	}
 	first := a.Findings[0]
-	blamesOthers := slices.ContainsFunc(a.Findings, func(f analysisFinding) bool { return !slices.Equal(f.Ranks, ranks) })
+	blamesOthers := slices.ContainsFunc(a.Findings, func(f analysisFinding) bool { return f.Kind != "lost" && !slices.Equal(f.Ranks, ranks) })
 	if first.Kind != kind || first.Cause != cause || blamesOthers || len(first.Evidence) == 0 || first.Timing == "" {
 		t.Fatalf("want a %s (%s) of %v, got %+v:\n%s", kind, cause, ranks, a.Findings, a.text(t))
 	}

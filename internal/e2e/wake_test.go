@@ -51,7 +51,7 @@ func startWithSlowAgent(t *testing.T, settings ...string) (p *puppet, log string
 	t.Helper()
 	log = filepath.Join(t.TempDir(), "agent.log")
 	command := exec.Command(caseFile(t, "job"), loadTinyDriver(t), "load "+caseFile(t, "libslow-agent.so"))
-	command.Env = append(settings, "SLOW_AGENT_LOG="+log)
+	command.Env = append([]string{"SLOW_AGENT_LOG=" + log}, settings...)
 	return startPuppetWith(t, command), log
 }
 

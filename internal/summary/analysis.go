@@ -7,6 +7,7 @@ import (
 
 	"github.com/gtrace/gtrace/internal/analyze"
 	"github.com/gtrace/gtrace/internal/finding"
+	"github.com/gtrace/gtrace/internal/hang"
 	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -20,6 +21,10 @@ func (v *view) analysisFindings() {
 			v.explain(f)
 			v.Separate()
 		}
+		if len(findings) == 0 && v.Compared > 0 {
+			v.Labelled("Straggler", "None found in "+text.Plural(v.Compared, "collective")+".")
+		}
+		v.unknownRemarks()
 		return
 	}
 	shown := min(len(findings), v.remarks, fewRows)
@@ -33,7 +38,9 @@ func (v *view) analysisFindings() {
 // The verdict on any snapshots comes first.
 func (s *Summary) WriteReport(w io.Writer, width int) error {
 	v := &view{report: s.report(), limits: layouts[0], Page: page.New(width), detailed: true}
-	if v.Hang != nil {
+	if v.Hang != nil && v.Hang.Verdict == hang.Running && len(v.Ranks) > 0 {
+		v.Paragraph("The latest snapshots show no hang.")
+	} else if v.Hang != nil {
 		if err := v.Hang.WriteText(w, width); err != nil || len(v.Ranks) == 0 {
 			return err
 		}
@@ -55,7 +62,6 @@ func (v *view) analysisRemarks() {
 	if v.detailed {
 		v.Labelled("Step", stepRemark(v.Step))
 		v.Labelled("GPU time", gpuTimeRemark(v.GPUTime))
-		v.unknownRemarks()
 	}
 }
 
@@ -78,7 +84,7 @@ func (v *view) latecomerTable() {
 	var rows [][]string
 	for _, l := range latecomers {
 		rows = append(rows, []string{
-			l.Identity.String(), commLabel(l.Comm, l.CommName), text.Count(l.Last) + " of " + text.Count(l.Compared),
+			l.String(), commLabel(l.Comm, l.CommName), text.Count(l.Last) + " of " + text.Count(l.Compared),
 			text.Duration(l.LastBy / int64(l.Last)), text.Duration(l.Own), text.Duration(l.HeldUp), l.Timing,
 		})
 	}

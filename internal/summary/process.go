@@ -77,7 +77,10 @@ func (t *processes) end(p *process, e *event.Event) {
 	if p.info == nil {
 		return
 	}
-	p.traced = e.HostDuration
+	// A snapshot beside a capture has the same process, for a moment.
+	if e.HostDuration.Value >= p.traced.Value {
+		p.traced = e.HostDuration
+	}
 	if p.calls > 0 {
 		if e.Cost != nil {
 			p.cost = event.Some(*e.Cost)

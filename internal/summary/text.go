@@ -120,7 +120,8 @@ func (v *view) headline() {
 		v.Paragraph("The trace holds no GPU calls.")
 	}
 	if len(v.starvedGroups()) == 0 {
-		v.Paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed.")
+		v.Paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed. " +
+			"If it is stuck, sudo gtrace hang says where.")
 	}
 }
 
@@ -239,7 +240,11 @@ func (v *view) waitTable() {
 		byShare := func(a, b rankReport) int { return cmp.Compare(*a.WaitShare, *b.WaitShare) }
 		least, most := slices.MinFunc(ranks, byShare), slices.MaxFunc(ranks, byShare)
 		if low, high := text.Percent(*least.WaitShare), text.Percent(*most.WaitShare); low != high {
-			v.Footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + "). A slow rank waits least.")
+			var hint string
+			if *most.WaitShare-*least.WaitShare >= 0.05 {
+				hint = " A slow rank waits least."
+			}
+			v.Footnote("Least: " + least.String() + " (" + low + "). Most: " + most.String() + " (" + high + ")." + hint)
 		} else {
 			v.Footnote("The ranks waited alike (" + low + ").")
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/analyze"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
@@ -87,6 +88,11 @@ func (m *Model) stragglerWords(w *window) string {
 		return "Cannot tell: there are no collectives to compare the ranks by."
 	case len(m.stragglers.latest.Latecomers) == 0:
 		return "Cannot tell: no collective was seen on two ranks here."
+	}
+	for _, u := range m.stragglers.latest.CannotTell {
+		if u.About == analyze.SingleDelay || u.About == analyze.LateCalls {
+			return text.Sentence(text.Capitalized(u.Message))
+		}
 	}
 	return "None found."
 }

@@ -80,10 +80,10 @@ func (w work) describe(e *job.Pending) {
 }
 
 func (w work) defaultName(made *call) string {
-	switch {
-	case w.kind == event.KindKernel:
+	switch w.kind {
+	case event.KindKernel:
 		return "unknown kernel"
-	case w.kind == made.kind:
+	case made.kind:
 		return made.name
 	}
 	return w.kind.String()

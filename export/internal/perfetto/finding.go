@@ -16,7 +16,7 @@ func (w *Writer) Mark(findings []finding.Finding) {
 		return
 	}
 	for _, f := range findings {
-		all := flatRow{name: "finding: " + text.Join(" ", f.Kind, f.Who.String()), parent: w.findingsGroup()}
+		all := flatRow{name: "finding: " + text.Join(" ", f.Kind, f.String()), parent: w.findingsGroup()}
 		own := map[*process]*flatRow{}
 		for _, m := range inOrder(f.Moments) {
 			// The trace may be a cut of the one in which it was found.
@@ -55,7 +55,7 @@ func (w *Writer) findingsGroup() uint64 {
 func (w *Writer) describeFinding(f finding.Finding) {
 	w.enc.args.reset()
 	for _, arg := range [][2]string{
-		{"finding", f.Kind}, {"cause", f.Cause}, {"at_fault", f.Who.String()}, {"line", text.UserFrame(f.Stack)},
+		{"finding", f.Kind}, {"cause", f.Cause}, {"at_fault", f.String()}, {"line", text.UserFrame(f.Stack)},
 		{"rests_on", f.Timing}, {"evidence", strings.Join(f.Evidence, "; ")}, {"remedy", f.Cure},
 	} {
 		if arg[1] != "" {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"strconv"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -85,8 +86,10 @@ func TestInjectorKilledAtRandom(t *testing.T) {
 			injector.Stderr = &output
 			check(injector.Start())
 			for start := time.Now(); strings.Contains(j.file(status), "TracerPid:\t0") && time.Since(start) < time.Second; {
+				runtime.Gosched()
 			}
 			for start, delay := time.Now(), rand.N(time.Millisecond); time.Since(start) < delay; {
+				runtime.Gosched()
 			}
 			check(injector.Process.Kill())
 			err := injector.Wait()

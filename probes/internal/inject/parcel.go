@@ -16,7 +16,7 @@ import (
 
 // lingerSeconds is how long the loader leaves its result for gtrace to read. gtrace cannot say that it has:
 // a late write could land in whatever the process has mapped there since.
-const lingerSeconds = 2
+const lingerSeconds = 2 //nolint:unused // the loader, in assembly, uses it
 
 // The loader's steps. The last that it has begun is the one that failed, if any has.
 const (

@@ -161,7 +161,7 @@ func (t *Tracker) noteExcess(image *image) {
 	t.recorder.Note(image.Handle, note)
 	if t.limiter.Warn != nil {
 		t.limiter.warned.Do(func() {
-			t.limiter.Warn(fmt.Sprintf("%s: %s in pid %d", text.Capitalized(note.Message), text.Percent(image.limit.KeptShare), image.PID))
+			t.limiter.Warn(fmt.Sprintf("%s: %.2g%% in pid %d", text.Capitalized(note.Message), 100*image.limit.KeptShare, image.PID))
 		})
 	}
 }
