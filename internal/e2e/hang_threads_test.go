@@ -40,9 +40,10 @@ func startWaitingJob(t *testing.T, command *exec.Cmd) int {
 
 func TestHangSeesAWaitHoweverTheDriverWaits(t *testing.T) {
 	program := buildWaitingJob(t)
+	// Even the sleeping driver wakes to poll, so none of these waits can be told from a loop of short ones.
 	const waiting = "waiting for the GPU in cuStreamSynchronize"
 	for name, test := range map[string]struct{ argument, doing, verdict string }{
-		"spinning": {"1", waiting, "unclear"}, "yielding": {"2", waiting, "unclear"}, "sleeping": {"3", waiting, "stuck"},
+		"spinning": {"1", waiting, "unclear"}, "yielding": {"2", waiting, "unclear"}, "sleeping": {"3", waiting, "unclear"},
 		"stale frames": {"read", "in read", "idle"}, "computing": {"compute", "running", "idle"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -65,7 +66,7 @@ func TestHangAllReadsTheJobsOfItsNamespace(t *testing.T) {
 		t.Error(r)
 	}
 	startWaitingJob(t, box.command(program, "3"))
-	if r := hangReportOf(t, box.command(gtrace, "hang", "--all", "--json", "-d", shortWatch)); r.Processes != 1 || r.Verdict != "stuck" {
+	if r := hangReportOf(t, box.command(gtrace, "hang", "--all", "--json", "-d", shortWatch)); r.Processes != 1 || len(r.Stacks) != 1 || !r.Stacks[0].Waiting {
 		t.Error(r.printed)
 	}
 }
