@@ -113,6 +113,9 @@ func lagOf(m *member, group processes) string {
 	here := processesOf(filter(c.levels[m.level], func(other *member) bool { return inGroup[other.process] }))
 	message := fmt.Sprintf("%d of %d ranks issued %s %d%s on this communicator; %s %s, and %s %s",
 		issued, c.size, name, own[which], inferred, here, stopped, agree(len(here), "is", "are"), m.process.doing())
+	if absent := c.size - len(c.members); absent > 0 {
+		message += fmt.Sprintf("; %d %s not captured", absent, agree(absent, "was", "were"))
+	}
 	if more := len(group) - len(here); more > 0 {
 		message += fmt.Sprintf("; %s %s behind too", text.Plural(uint64(more), "other rank"), agree(more, "is", "are"))
 	}

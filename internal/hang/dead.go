@@ -77,7 +77,7 @@ func (d *deadRank) String() string {
 	case d.rank.OK:
 		return fmt.Sprintf("rank %d", d.rank.Value)
 	case d.comm != nil:
-		return fmt.Sprintf("the rank in place %d of %s", d.place, d.comm)
+		return fmt.Sprintf("member %d of communicator %s", d.place, d.comm.hash())
 	}
 	return "a process beside the ranks"
 }

@@ -33,6 +33,9 @@ func (j *job) complete(f finding.Finding, culprits processes, others ...*process
 	} else if marked = blocked; len(marked) == 0 {
 		marked = j.processes
 	}
+	if len(culprits) > 0 && f.Cause == NeverArrived && culprits[0].stopped() {
+		f.Cure = "let it go on: detach its debugger, or send it SIGCONT"
+	}
 	if f.Cause != Died {
 		f.Stack = marked[0].frames()
 	}

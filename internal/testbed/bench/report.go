@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -33,6 +34,9 @@ func (s suite) timeReport(ranks, steps int) (seconds, megabytes float64) {
 		Ranks: ranks, PerHost: 8, Tensor: 8, Steps: steps, Layers: 19,
 		Pause: map[int]time.Duration{late: 10 * time.Millisecond}, Clocks: map[int]generated.Clock{3: {Ahead: 2 * time.Second, PPM: 50}},
 	}.Write(folder))
+	// A child's peak starts at its parent's, and making the captures takes more than reading them.
+	debug.FreeOSMemory()
+	check(os.WriteFile("/proc/self/clear_refs", []byte("5"), 0))
 
 	command, began := exec.Command(s.gtrace, "report", "--json", folder), time.Now()
 	out := must(command.Output())
