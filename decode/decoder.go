@@ -52,6 +52,10 @@ func (d *decoder) decode(r record.Record) {
 		}
 	case record.Note:
 		d.note(p, r)
+	case record.Counter:
+		d.counter(p, r)
+	case record.CounterLoss:
+		d.counterLoss(r)
 	default:
 		if p != nil {
 			d.decodeFor(p, r)

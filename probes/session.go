@@ -13,12 +13,14 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/counters"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
@@ -49,6 +51,10 @@ type Options struct {
 	// MaxOverhead is the share of each process's time that its probes may take, such as 0.01, or 0 for no
 	// limit. Beyond it, the costliest groups of probes are taken out for a while. Those of collectives stay.
 	MaxOverhead float64
+	// CounterInterval is the time between readings of the GPUs' own counters, and 0 stands for a second.
+	// NoCounters leaves them out.
+	CounterInterval time.Duration
+	NoCounters      bool
 	// Warn, if set, is told at once why the agent could not be loaded into a process, and that collectives
 	// alone cost more than MaxOverhead. The capture has the same as a note.
 	// It may be called from any goroutine, until Record returns.
@@ -59,6 +65,7 @@ func (o Options) sysfs() string { return cmp.Or(o.Sysfs, "/sys") }
 
 // A Session is a set of live probes.
 type Session struct {
+	options   Options
 	programs  *bpf.Programs
 	recorder  *recorder.Recorder
 	observers tracker.Observers
@@ -86,7 +93,7 @@ func Attach(options Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Session{programs: programs, recorder: recorder.New(programs)}
+	s := &Session{options: options, programs: programs, recorder: recorder.New(programs)}
 	s.observers.AMD = rocm.NewObserver(programs, s.recorder, options.sysfs())
 	if !options.NoStacks {
 		s.observers.Python = python.NewObserver(programs, s.recorder)
@@ -160,17 +167,32 @@ func (s *Session) Record(ctx context.Context, out io.Writer) error {
 		s.recorder.Post(record.Stop, 0, nil, nil)
 		s.tracker.Interrupt()
 	})()
+	stopCounters := s.recordCounters(ctx)
 	var trackError error
 	stopped := make(chan struct{})
 	go func() {
 		defer close(stopped)
 		trackError = errors.Join(s.tracker.Run(), s.programs.SetPhase(bpf.Finishing))
+		stopCounters()
 		s.tracker.Detach()
 	}()
 	err := s.recorder.Run(out, stopped)
 	s.tracker.Interrupt()
 	<-stopped
 	return errors.Join(err, trackError)
+}
+
+// recordCounters returns a function after which no more of them are posted.
+func (s *Session) recordCounters(ctx context.Context) (stop func()) {
+	if s.options.NoCounters {
+		return func() {}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	stopped := make(chan struct{})
+	s.closing.Go(func() {
+		counters.Record(ctx, s.recorder, s.options.sysfs(), s.options.counterInterval(), func() { close(stopped) })
+	})
+	return func() { cancel(); <-stopped }
 }
 
 // Status is how far a Session has got.

@@ -20,6 +20,7 @@ type traceRequest struct {
 	stacks   stacks
 	inject   bool
 	overhead overhead
+	counters interval
 	outputs  []output.Spec
 }
 
@@ -71,6 +72,7 @@ func (a *app) addProbeFlags(command *cobra.Command, request *traceRequest) {
 	flags.BoolVar(&request.inject, "inject", false,
 		"put the agent into the job, for times from an NVIDIA GPU's own clock; a running job is briefly held with ptrace")
 	addOverheadFlag(command, &request.overhead)
+	addCountersFlag(command, &request.counters)
 	flags.Var(&request.buffer, "buffer", "size of the ring buffer; raise it if records are lost (default 64M)")
 	a.addSysfsFlag(command)
 	noCompletions(command, "buffer")

@@ -28,6 +28,7 @@ func check(out io.Writer, pids []int, sysfs string) error {
 func (a *app) probeOptions(r traceRequest) probes.Options {
 	return probes.Options{
 		PIDs: r.pids, All: r.all, BufferSize: int(r.buffer), Sysfs: string(a.sysfs), NoStacks: r.stacks.none, MaxOverhead: float64(r.overhead),
+		CounterInterval: r.counters.Duration, NoCounters: r.counters.none,
 	}
 }
 

@@ -25,6 +25,7 @@ type watchRequest struct {
 	maxOverhead          overhead
 	stacks               stacks
 	buffer               size
+	counters             interval
 }
 
 func (a *app) watchCommand() *cobra.Command {
@@ -69,6 +70,7 @@ func (a *app) watchCommand() *cobra.Command {
 	flags.StringVar(&request.textfile, "textfile", "", "also write the metrics to `FILE.prom`, once a window")
 	flags.Var(&request.window, "window", "the time over which rates, extremes and the straggler are taken (default 10s)")
 	addOverheadFlag(command, &request.maxOverhead)
+	addCountersFlag(command, &request.counters)
 	flags.VarP(&request.duration, "duration", "d", "stop after this long")
 	flags.Var(&request.stacks, "stacks", "python: record stacks, garbage collections and DataLoader waits; none: skip them (default python)")
 	flags.BoolVar(&request.inject, "inject", false,

@@ -19,6 +19,7 @@ func (a *app) watch(r watchRequest) error {
 	options := probes.Options{
 		PIDs: r.pids, All: r.all, BufferSize: int(r.buffer), Sysfs: string(a.sysfs), NoStacks: r.stacks.none,
 		Inject: r.inject, MaxOverhead: float64(r.maxOverhead), Warn: func(message string) { a.Log.Warn().Msg(message) },
+		CounterInterval: r.counters.Duration, NoCounters: r.counters.none,
 	}
 	watch, err := watching.Open(watching.Options{
 		Probes: options, Buffer: rolling.Options{Keep: r.keep.Duration, MaxBytes: int(r.keepBytes), Stall: r.stall.Duration},

@@ -21,6 +21,8 @@ type Event struct {
 	Thread string
 	// GPU is a PCI address.
 	GPU string
+	// VGPU is the id of a virtual GPU, or "global", for a counter of a GPU that is no one process's.
+	VGPU string
 	// Stream is a handle in hexadecimal, "default", "per-thread TID", or "id N" where only CUPTI's
 	// number for it is known.
 	Stream string
@@ -91,8 +93,8 @@ type Event struct {
 	// Count is the number of records lost, of calls in a group, of kernels in a gemm or an attention, or of kernels
 	// and copies in a graph. It is unknown for a gap in the probes and for a graph that was captured unseen.
 	Count Optional[uint64]
-	// Value and Unit belong to a counter.
-	Value int64
+	// Value and Unit belong to a counter. One that covers a time, as a share does, has that as its HostDuration.
+	Value float64
 	Unit  string
 	// Message says what a note or a loss is about, and Cure what the user can do about it.
 	Message, Cure string

@@ -1,6 +1,9 @@
 package event
 
-import "strconv"
+import (
+	"math"
+	"strconv"
+)
 
 // A Key names one field of the outputs.
 type Key uint8
@@ -17,6 +20,7 @@ const (
 	KeyWorldRank
 	KeyCommand
 	KeyGPU
+	KeyVGPU
 	KeyStream
 	KeyHostDuration
 	KeyUnfinished
@@ -152,6 +156,7 @@ var keyNames = [NumKeys]string{
 	KeyWorldRank:           "world_rank",
 	KeyCommand:             "command",
 	KeyGPU:                 "gpu",
+	KeyVGPU:                "vgpu",
 	KeyStream:              "stream",
 	KeyHostDuration:        "host_duration_ns",
 	KeyUnfinished:          "unfinished",
@@ -365,8 +370,8 @@ func (e *Event) Visit(v Visitor) {
 	if e.State != nil {
 		f.state(e.State)
 	}
-	if e.Kind == KindCounter {
-		f.Int(KeyValue, e.Value)
+	if e.Kind == KindCounter && !math.IsNaN(e.Value) && !math.IsInf(e.Value, 0) {
+		f.Float(KeyValue, e.Value)
 	}
 	f.text(KeyUnit, e.Unit)
 	f.text(KeyMessage, e.Message)
@@ -433,6 +438,7 @@ func (f fields) origin(e *Event) {
 		}
 	}
 	f.text(KeyGPU, e.GPU)
+	f.text(KeyVGPU, e.VGPU)
 	f.text(KeyStream, e.Stream)
 }
 

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gtrace/gtrace/internal/counter"
 	"github.com/gtrace/gtrace/internal/event"
 )
 
@@ -23,7 +24,7 @@ func (m *Metrics) count(e *event.Event) {
 		return
 	}
 	s.calls++
-	s.value = float64(e.Value)
+	s.value, s.sum = e.Value, s.sum+e.Value
 	if e.Bytes.OK {
 		s.bytes = event.Some(s.bytes.Value + float64(e.Bytes.Value))
 	}
@@ -65,8 +66,10 @@ func keyOf(e *event.Event) (k key, counted bool) {
 		return key{family: loaderWaits}, true
 	case e.Kind == event.KindKFD && e.Driver != nil:
 		return newKey(driverEvents, e.Name, e.Driver.Trigger, e.GPU), true
+	case e.Kind == event.KindCounter && counter.IsAmount(e):
+		return newKey(amounts, e.Name, e.Unit, e.GPU, e.VGPU), true
 	case e.Kind == event.KindCounter:
-		return newKey(samples, e.Name, e.Unit, e.GPU), true
+		return newKey(samples, e.Name, e.Unit, e.GPU, e.VGPU), true
 	}
 	return k, false
 }

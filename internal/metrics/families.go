@@ -8,10 +8,12 @@ import (
 
 // A family is the metrics of one kind of event. Those that it lacks are nil.
 type family struct {
-	labels                       []string
-	calls, bytes, seconds, value *prometheus.Desc
-	timed                        *timedFamily
+	labels                            []string
+	calls, bytes, seconds, value, sum *prometheus.Desc
+	timed                             *timedFamily
 }
+
+func (f *family) isSampled() bool { return f.value != nil || f.sum != nil }
 
 type timedFamily struct {
 	duration, shortest, longest *prometheus.Desc
@@ -46,7 +48,7 @@ var (
 	ofMemory     = labels{"memory"}
 	ofCollection = labels{"generation"}
 	ofDriver     = labels{"event", "trigger", "gpu"}
-	ofSample     = labels{"name", "unit", "gpu"}
+	ofSample     = labels{"name", "unit", "gpu", "vgpu"}
 )
 
 var (
@@ -96,6 +98,7 @@ var (
 		seconds: ofDriver.describe("kfd_seconds_total", "How long events of AMD's kernel driver lasted."),
 	}
 	samples = &family{labels: ofSample, value: ofSample.describe("sampled_value", "The latest sample of a value that changes over time.")}
+	amounts = &family{labels: ofSample, sum: ofSample.describe("sampled_total", "The sum of a GPU's counts or times over all its samples.")}
 )
 
 var (

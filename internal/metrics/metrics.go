@@ -146,7 +146,7 @@ func (m *Metrics) age(now time.Time) {
 	}
 	m.ageSeries(&m.machine, now)
 	m.dropSeries(&m.machine, func(k key, s *series) bool {
-		return k.family == samples && now.Sub(s.used) > sampleLife && s.used.Before(m.previousBegan)
+		return k.family.isSampled() && now.Sub(s.used) > sampleLife && s.used.Before(m.previousBegan)
 	})
 	m.previousBegan, m.windowBegan = m.windowBegan, now
 }

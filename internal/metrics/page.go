@@ -82,6 +82,9 @@ func (p *page) addSeries(of *process, pid, rank string) {
 		if f.value != nil {
 			p.gauge(f.value, s.value, labels...)
 		}
+		if f.sum != nil {
+			p.counter(f.sum, s.sum, labels...)
+		}
 		if s.timed != nil {
 			p.addTimed(f.timed, s.timed, labels)
 		}

@@ -11,6 +11,8 @@ import (
 
 const (
 	maxSetsEach, maxSets = 256, 8192
+	// maxSetsOfMachine holds the counters of eight GPUs with 32 virtual ones each.
+	maxSetsOfMachine = 2048
 	// staleAfter frees the labels of communicators and shapes that a long job has left behind.
 	staleAfter    = 10 * time.Minute
 	maxLabelBytes = 64
@@ -49,7 +51,7 @@ func label(s string) string {
 type series struct {
 	calls          uint64
 	bytes, seconds event.Optional[float64]
-	value          float64
+	value, sum     float64
 	timed          *timed
 	used           time.Time
 }
@@ -80,7 +82,7 @@ func (m *Metrics) seriesOf(e *event.Event, k key) *series {
 	s := p.series[k]
 	if s == nil && m.isFull(p) && len(k.family.labels) > 0 {
 		m.overflowed++
-		if k.family == samples {
+		if k.family.isSampled() {
 			return nil // the latest of unlike values means nothing
 		}
 		for i := range k.family.labels {
@@ -100,7 +102,13 @@ func (m *Metrics) seriesOf(e *event.Event, k key) *series {
 	return s
 }
 
-func (m *Metrics) isFull(p *process) bool { return len(p.series) >= maxSetsEach || m.sets >= maxSets }
+func (m *Metrics) isFull(p *process) bool {
+	limit := maxSetsEach
+	if p == &m.machine {
+		limit = maxSetsOfMachine
+	}
+	return len(p.series) >= limit || m.sets >= maxSets
+}
 
 func (m *Metrics) ageSeries(p *process, now time.Time) {
 	if m.isFull(p) {

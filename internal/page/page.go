@@ -113,6 +113,18 @@ func (p *Page) Table(columns []Column, rows [][]string) {
 	}
 }
 
+// WithLastCut returns the rows with their last cells, which are words, cut to the room that the others leave.
+func (p *Page) WithLastCut(columns []Column, rows [][]string) (cut [][]string) {
+	last := len(columns) - 1
+	others := Page{Width: math.MaxInt32}
+	others.Table(columns[:last], rows)
+	room := max(p.Width-widest(others.Lines)-len(columnGap), 1)
+	for _, row := range rows {
+		cut = append(cut, append(slices.Clone(row[:last]), text.Truncate(text.Terminal(row[last]), room)))
+	}
+	return cut
+}
+
 // Fits reports whether Table would cut nothing.
 func (p *Page) Fits(columns []Column, rows [][]string) bool {
 	wide := Page{Width: math.MaxInt32}

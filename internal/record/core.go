@@ -59,7 +59,7 @@ const (
 	// DefinePlace says which device a handle of ROCr's belongs to: an agent, a memory pool or a queue.
 	DefinePlace Kind = 14
 	// Stop says that calls and their returns are no longer recorded. The times of earlier work may follow.
-	Stop Kind = 15
+	Stop Kind = 21
 )
 
 // ClockUnix is Unix time in nanoseconds.

@@ -53,6 +53,9 @@ type report struct {
 	Activities     []activityReport `json:"activities,omitempty"`
 	Samples        []sampleReport   `json:"pc_samples,omitempty"`
 
+	Counters         []counterReport `json:"counters,omitempty"`
+	UnlistedCounters uint64          `json:"samples_of_unlisted_counters,omitzero"`
+
 	Captured     uint64            `json:"captured_calls"`
 	Failed       uint64            `json:"failed_calls"`
 	Bound        uint64            `json:"bound_spans"`
@@ -184,6 +187,7 @@ func (s *Summary) report() *report {
 	r.addDriver(s)
 	r.addStalls(s)
 	r.addProfiler(s)
+	r.addCounters(s)
 	r.addUnfinished(s)
 	r.addHeads(s)
 	r.addCauses(s, processes)

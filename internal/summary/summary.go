@@ -61,6 +61,7 @@ type Summary struct {
 	incidents  incidents
 	activities table[activityKey, workTotals]
 	samples    table[string, uint64]
+	counters   table[counterKey, counterTotals]
 
 	unfinished      []unfinishedCall
 	unfinishedCalls uint64
@@ -95,6 +96,7 @@ func New() *Summary {
 		stalls:      stalls{byGPU: map[gpuKey]*gpuStalls{}},
 		incidents:   incidents{},
 		activities:  newTable[activityKey, workTotals](maxKernels, activityKey{name: otherName}),
+		counters:    newTable[counterKey, counterTotals](maxCounters, counterKey{Name: otherName}),
 		samples:     newTable[string, uint64](maxKernels, otherName),
 	}
 }
@@ -131,6 +133,8 @@ func (s *Summary) Add(e *event.Event) {
 		s.addActivity(e)
 	case event.KindSample:
 		*s.samples.row(e.Name)++
+	case event.KindCounter:
+		s.addCounter(e)
 	case event.KindNote:
 		p.concerns(s.notes.row(causeOf(e)), 1)
 	case event.KindLost:

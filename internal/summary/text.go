@@ -68,6 +68,7 @@ func (v *view) render() {
 	v.driverTable()
 	v.activityTable()
 	v.sampleTable()
+	v.counterTable()
 	v.analysisTables()
 	v.Separate()
 	v.analysisRemarks()
@@ -116,6 +117,9 @@ func (v *view) headline() {
 		return
 	case v.IdleProcesses > 0:
 		v.Paragraph(text.Join(" ", "Traced", text.Plural(uint64(v.IdleProcesses), "process"), hosts, duration) + " and saw no GPU calls.")
+	case len(v.Counters) > 0:
+		v.Paragraph(text.Join(" ", "Read the GPUs' counters", hosts, duration) + ", and saw no GPU calls.")
+		return
 	default:
 		v.Paragraph("The trace holds no GPU calls.")
 	}

@@ -31,6 +31,8 @@ type Frame struct {
 	title    string
 	remarks  []remark
 	sections []section
+	// counters are tables of which a screen shows one, after the sections.
+	counters []section
 }
 
 // A remark is some words beside a label, of which a screen shows up to a number of lines.
@@ -41,7 +43,9 @@ type remark struct {
 
 // A section is a table that can be scrolled.
 type section struct {
-	name    string
+	name string
+	// choice is set for a table of counters.
+	choice  string
 	columns []page.Column
 	rows    [][]string
 	// weight is its part of a screen's lines, and cutsLast says that its last column is words that may be cut.
@@ -70,6 +74,7 @@ func (m *Model) Frame(now time.Time, status Status) *Frame {
 	}, func(r remark) bool { return r.words == "" })
 	f.sections = slices.DeleteFunc([]section{m.rankSection(w, status), collectiveSection(w), kernelSection(w)},
 		func(s section) bool { return len(s.rows) == 0 })
+	f.counters = m.counters.sections()
 	return f
 }
 

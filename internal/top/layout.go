@@ -2,7 +2,6 @@ package top
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -18,10 +17,10 @@ const (
 	keyHelp    = "q quit  tab next table  ↑ ↓ pgup pgdn home end scroll  p pause"
 )
 
-// A view is where the user has scrolled to, by the names of the sections.
+// A view is where the user has scrolled to, by the names of the sections, and which counters are shown.
 type view struct {
 	width, height int
-	focus         string
+	focus, choice string
 	first         map[string]int
 	paused        bool
 }
@@ -38,7 +37,7 @@ func (f *Frame) String() string {
 	for _, r := range f.remarks {
 		p.Labelled(r.label, r.words)
 	}
-	for _, s := range f.sections {
+	for _, s := range slices.Concat(f.sections, f.counters) {
 		shown := len(s.rows)
 		if !s.cutsLast {
 			shown = min(shown, plainRows)
@@ -51,27 +50,15 @@ func (f *Frame) String() string {
 // lines returns the heading, and count rows from the first on.
 func (s section) lines(width, first, count int) []string {
 	rows := s.rows[first : first+count]
-	if s.cutsLast {
-		rows = s.withLastCut(rows, width)
-	}
 	p := page.Page{Width: width}
+	if s.cutsLast {
+		rows = p.WithLastCut(s.columns, rows)
+	}
 	p.Table(s.columns, rows)
 	if count < len(s.rows) {
 		p.Lines = append(p.Lines, fmt.Sprintf("  (%d-%d of %d)", first+1, first+count, len(s.rows)))
 	}
 	return p.Lines
-}
-
-func (s section) withLastCut(rows [][]string, width int) (cut [][]string) {
-	const gap = 2
-	last := len(s.columns) - 1
-	others := page.Page{Width: math.MaxInt32}
-	others.Table(s.columns[:last], rows)
-	room := max(width-text.Width(others.Lines[0])-gap, 1)
-	for _, row := range rows {
-		cut = append(cut, append(slices.Clone(row[:last]), text.Truncate(text.Terminal(row[last]), room)))
-	}
-	return cut
 }
 
 // top returns the lines above the tables.
@@ -119,6 +106,7 @@ func (f *Frame) screen(v *view) []line {
 	if v.width < 1 || v.height < 1 {
 		return nil
 	}
+	f = f.showing(v.choice)
 	lines := f.top(v)
 	for i, count := range f.rowCounts(v) {
 		s := f.sections[i]
@@ -130,6 +118,9 @@ func (f *Frame) screen(v *view) []line {
 		}
 	}
 	help := keyHelp
+	if len(f.counters) > 1 {
+		help += "  v vGPU"
+	}
 	if v.paused {
 		help += "  PAUSED"
 	}

@@ -30,6 +30,7 @@ type Model struct {
 	slots        [shownSlots + openSlots]slot
 	ranks        map[event.ProcessID]*rank
 	stragglers   stragglers
+	counters     counters
 	warning      string
 }
 
@@ -42,6 +43,7 @@ func (m *Model) Begin(now time.Time) {
 
 func (m *Model) restart(now int64) {
 	m.origin, m.open, m.ranks, m.stragglers = now, 0, map[event.ProcessID]*rank{}, newStragglers(now)
+	m.counters = counters{}
 	clear(m.slots[:])
 }
 
@@ -60,6 +62,7 @@ func (m *Model) Add(e *event.Event) {
 		return
 	}
 	m.stragglers.add(e)
+	m.counters.add(e)
 	r := m.rankOf(e)
 	if r != nil {
 		r.add(e)
@@ -95,6 +98,7 @@ func (m *Model) advance(now int64) {
 		*m.slot(m.open + openSlots) = slot{}
 	}
 	m.stragglers.advance(now)
+	m.counters.expire(now)
 	maps.DeleteFunc(m.ranks, func(_ event.ProcessID, r *rank) bool { return r.endedAt != 0 && now-r.endedAt > endedShownFor })
 }
 

@@ -85,6 +85,10 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 			return s, tea.Quit
 		case "p", "space":
 			s.paused = !s.paused
+		case "v":
+			s.choice = s.frame.choiceAfter(s.choice, 1)
+		case "V", "shift+v":
+			s.choice = s.frame.choiceAfter(s.choice, -1)
 		default:
 			s.move(key)
 		}
@@ -93,12 +97,13 @@ func (s *screen) Update(message tea.Msg) (tea.Model, tea.Cmd) {
 }
 
 func (s *screen) move(key string) {
-	sections := s.frame.sections
+	frame := s.frame.showing(s.choice)
+	sections := frame.sections
 	if len(sections) == 0 {
 		return
 	}
-	i := s.frame.focused(&s.view)
-	count, all := s.frame.rowCounts(&s.view)[i], len(sections[i].rows)
+	i := frame.focused(&s.view)
+	count, all := frame.rowCounts(&s.view)[i], len(sections[i].rows)
 	rows := map[string]int{"up": -1, "k": -1, "down": 1, "j": 1, "pgup": -count, "pgdown": count, "home": -all, "g": -all, "end": all, "G": all}
 	s.first[sections[i].name] = sections[i].firstRow(&s.view, count) + rows[key]
 	tables := map[string]int{"tab": 1, "shift+tab": len(sections) - 1}

@@ -16,9 +16,9 @@ type Job struct {
 	Now int64
 	// ToUnix is added to a time to make it a Unix time.
 	ToUnix int64
+	// Host is the same for all of a capture.
+	Host string
 
-	// host is that of the processes, which is the same for all of a capture.
-	host      string
 	processes []*Process
 	// queued counts the entries in all streams, and late the work that they hold back.
 	queued, late int
@@ -92,7 +92,7 @@ func (j *Job) NewEvent(kind event.Kind, name string, time int64) *Pending {
 // Emit makes an event ready to be read. The caller must not touch it again.
 func (j *Job) Emit(e *Pending) {
 	if e.Process == nil {
-		e.Host = j.host
+		e.Host = j.Host
 	}
 	e.Time += j.ToUnix
 	if e.Span.Timing != event.Untimed {

@@ -75,7 +75,7 @@ func (p *Process) countMemory(place string, bytes int64) {
 	// The records of two threads can be a little out of time order, and a counter's samples must not.
 	p.memory.sampled = max(p.memory.sampled+1, p.Now())
 	e := p.NewFact(event.KindCounter, counterNames[place], p.memory.sampled)
-	e.Value, e.Unit = p.memory.totals[place], "bytes"
+	e.Value, e.Unit = float64(p.memory.totals[place]), "bytes"
 	p.Emit(e)
 }
 

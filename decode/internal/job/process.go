@@ -47,7 +47,7 @@ func (j *Job) NewProcess(info record.ProcessInfo) *Process {
 		stacks:  stacks{map[uint64]string{}, map[uint64]Stack{}},
 		threads: map[uint32]*Thread{}, addresses: map[uint64]*Address{}, streams: map[streamKey]*Stream{},
 	}
-	j.processes, j.host = append(j.processes, p), cmp.Or(j.host, info.Host)
+	j.processes, j.Host = append(j.processes, p), cmp.Or(j.Host, info.Host)
 	return p
 }
 

@@ -40,6 +40,6 @@ func (d *Decoder) countMigration(end report, began int64) {
 func (d *Decoder) sample(key counterKey, c *counter, at int64) {
 	c.sampled = max(at, c.sampled+1)
 	e := d.process.NewFact(event.KindCounter, key.name, c.sampled)
-	e.GPU, e.Value, e.Unit = key.gpu, c.total, "bytes"
+	e.GPU, e.Value, e.Unit = key.gpu, float64(c.total), "bytes"
 	d.process.Emit(e)
 }

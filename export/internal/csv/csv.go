@@ -71,7 +71,7 @@ func (r *row) Bool(k event.Key, v bool)   { r.text = strconv.AppendBool(r.cell(k
 func (r *row) Hex(k event.Key, v uint64)  { r.text = k.AppendHex(r.cell(k), v) }
 
 func (r *row) Float(k event.Key, v float64) {
-	r.text = strconv.AppendFloat(r.cell(k), v, 'g', -1, 64)
+	r.text = text.AppendFloat(r.cell(k), v)
 }
 
 func (r *row) Dims(k event.Key, v [3]uint32) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/gtrace/gtrace/internal/event"
+	"github.com/gtrace/gtrace/internal/text"
 )
 
 // A Writer writes one object a line. It is not safe for concurrent use.
@@ -55,7 +56,7 @@ func (o *object) Bool(k event.Key, v bool)     { o.text = strconv.AppendBool(o.m
 func (o *object) String(k event.Key, v string) { o.text = AppendString(o.member(k), v) }
 
 func (o *object) Float(k event.Key, v float64) {
-	o.text = strconv.AppendFloat(o.member(k), v, 'g', -1, 64)
+	o.text = text.AppendFloat(o.member(k), v)
 }
 
 func (o *object) Hex(k event.Key, v uint64) {

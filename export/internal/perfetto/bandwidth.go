@@ -64,7 +64,7 @@ func (b *bandwidth) draw(enc *encoder) {
 			total.rate = 0 // and no error of rounding
 		}
 		if i == len(b.steps)-1 || b.steps[i+1].time > s.time {
-			enc.floatCounter(b.uuid, s.time, total.rate)
+			enc.counter(b.uuid, s.time, total.rate)
 		}
 	}
 	b.steps = b.steps[:0]

@@ -3,22 +3,38 @@ package perfetto
 import (
 	"cmp"
 
+	"github.com/gtrace/gtrace/internal/counter"
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/text"
 )
 
 type counterKey struct {
-	process   uint64
+	group     uint64
 	name, gpu string
 }
 
-// drawCounter draws a sample in the group of a process, or outside any if that is 0.
-func (w *Writer) drawCounter(group uint64, e *event.Event) {
-	uuid, isNew := w.counters.get(counterKey{group, e.Name, e.GPU})
+// drawGPUCounter draws a sample in the group of its GPU or virtual GPU.
+func (w *Writer) drawGPUCounter(e *event.Event) {
+	whose := "vGPU " + e.VGPU
+	if e.VGPU == counter.Global || e.VGPU == "" {
+		whose = ""
+	}
+	name := text.Valid(text.Join(" · ", text.Join(" ", "GPU", e.GPU), whose, e.Host))
+	group, isNew := w.counters.get(counterKey{name: name})
+	if isNew {
+		*group = w.enc.newUUID()
+		w.enc.describe(track{uuid: *group, name: name})
+	}
+	w.drawCounter(*group, e, "")
+}
+
+// drawCounter draws a sample in a group, on a row whose name may have the GPU in it.
+func (w *Writer) drawCounter(group uint64, e *event.Event, gpu string) {
+	uuid, isNew := w.counters.get(counterKey{group, e.Name, gpu})
 	if isNew {
 		*uuid = w.enc.newUUID()
 		w.enc.describe(track{
-			uuid: *uuid, parent: group, name: text.Valid(joinName(cmp.Or(e.Name, "counter"), e.GPU)),
+			uuid: *uuid, parent: group, name: text.Valid(joinName(cmp.Or(e.Name, "counter"), gpu)),
 			counter: true, unit: text.Valid(e.Unit),
 		})
 	}

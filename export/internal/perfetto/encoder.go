@@ -166,13 +166,7 @@ func (enc *encoder) slice(track uint64, s *slice) {
 	enc.flushIfFull()
 }
 
-func (enc *encoder) counter(track uint64, ts, value int64) {
-	m, packet, body := enc.openEvent(track, ts, typeCounter)
-	enc.buf = m.uint(eventCounterValue, uint64(value)).close(body).close(packet)
-	enc.flushIfFull()
-}
-
-func (enc *encoder) floatCounter(track uint64, ts int64, value float64) {
+func (enc *encoder) counter(track uint64, ts int64, value float64) {
 	m, packet, body := enc.openEvent(track, ts, typeCounter)
 	enc.buf = m.fixed(eventCounterFloat, math.Float64bits(value)).close(body).close(packet)
 	enc.flushIfFull()

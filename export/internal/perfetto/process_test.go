@@ -64,7 +64,7 @@ func TestLossAndNotes(t *testing.T) {
 
 func TestCounters(t *testing.T) {
 	sample := func(p *event.Process, name string, at, value int64, unit string) event.Event {
-		return event.Event{Kind: event.KindCounter, Name: name, Time: epoch + at, Process: p, Value: value, Unit: unit}
+		return event.Event{Kind: event.KindCounter, Name: name, Time: epoch + at, Process: p, Value: float64(value), Unit: unit}
 	}
 	busy := sample(nil, "gpu_busy", 4, 93, "%")
 	busy.GPU = "0000:17:00.0"
@@ -81,7 +81,7 @@ func TestCounters(t *testing.T) {
 		{TS: epoch + 1, Value: 80 << 30, Track: "gpu_memory", Unit: "bytes", Process: rank0},
 		{TS: epoch + 2, Value: -512, Track: "gpu_memory", Unit: "bytes", Process: rank0},
 		{TS: epoch + 3, Track: "gpu_memory", Unit: "bytes", Process: "rank 1 · node01"},
-		{TS: epoch + 4, Value: 93, Track: "gpu_busy · 0000:17:00.0"},
+		{TS: epoch + 4, Value: 93, Track: "gpu_busy"},
 	})
 }
 

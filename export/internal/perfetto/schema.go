@@ -40,7 +40,6 @@ const (
 	eventNameIID      = 10
 	eventTrack        = 11
 	eventName         = 23
-	eventCounterValue = 30
 	eventCounterFloat = 44
 	eventFlow         = 47
 	eventFlowEnd      = 48

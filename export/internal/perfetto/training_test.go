@@ -123,7 +123,7 @@ func (t *trainer) within(kind event.Kind, name string, tid int, body func()) {
 
 func (t *trainer) memory(bytes int64) {
 	t.events = append(t.events, event.Event{
-		Kind: event.KindCounter, Name: "gpu_memory", Time: t.now, Process: t.proc, Value: bytes, Unit: "bytes",
+		Kind: event.KindCounter, Name: "gpu_memory", Time: t.now, Process: t.proc, Value: float64(bytes), Unit: "bytes",
 	})
 }
 

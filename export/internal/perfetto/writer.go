@@ -166,7 +166,7 @@ func (w *Writer) draw(e *event.Event) {
 		w.enc.resetStrings()
 	}
 	if e.Kind == event.KindCounter && e.Process == nil {
-		w.drawCounter(0, e)
+		w.drawGPUCounter(e)
 		return
 	}
 	owner := e.Process
@@ -183,7 +183,7 @@ func (w *Writer) draw(e *event.Event) {
 	}
 	switch {
 	case e.Kind == event.KindCounter:
-		w.drawCounter(p.uuid, e)
+		w.drawCounter(p.uuid, e, e.GPU)
 	case e.Kind == event.KindKFD:
 		w.drawDriverEvent(p, e)
 	case e.Kind == event.KindActivity:

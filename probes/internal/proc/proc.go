@@ -25,6 +25,13 @@ func CheckMount() error {
 	return nil
 }
 
+// InFirstNamespace reports whether gtrace's pids are those by which drivers and tracepoints name processes.
+func InFirstNamespace() bool {
+	const first = 0xeffffffc // PROC_PID_INIT_INO
+	var stat unix.Stat_t
+	return unix.Stat("/proc/self/ns/pid", &stat) != nil || stat.Ino == first // a kernel that has only one lacks the file
+}
+
 // Leaders returns the processes that these process or thread ids belong to.
 func Leaders(ids []int) ([]int, error) {
 	var pids []int

@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -37,8 +39,10 @@ const (
 type Recorder struct {
 	programs *bpf.Programs
 
-	mutex       sync.Mutex
-	added       []*process
+	mutex sync.Mutex
+	added []*process
+	// handles has, by pid, the processes for which no Detach has been posted.
+	handles     map[int]uint32
 	posted      []record.Record
 	postedBytes int
 
@@ -61,7 +65,7 @@ type Recorder struct {
 
 // New returns a Recorder for what these programs send.
 func New(programs *bpf.Programs) *Recorder {
-	return &Recorder{programs: programs, processes: map[uint32]*process{}, calls: map[uint16]uint64{}}
+	return &Recorder{programs: programs, processes: map[uint32]*process{}, calls: map[uint16]uint64{}, handles: map[int]uint32{}}
 }
 
 // Add introduces a process, before any of its probes can fire. The Recorder closes the address
@@ -70,7 +74,7 @@ func (r *Recorder) Add(handle uint32, info record.ProcessInfo, addresses *space.
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
 	p := newProcess(handle, info, addresses)
-	r.added = append(r.added, p)
+	r.added, r.handles[info.PID] = append(r.added, p), handle
 	return Entry{p}
 }
 
@@ -99,7 +103,30 @@ func (r *Recorder) Offer(kind record.Kind, handle uint32, fields record.Fields, 
 	return true
 }
 
+// OfferFor is Offer for the process with a pid, or with 0, for none. It drops the record of one that is not recorded.
+func (r *Recorder) OfferFor(pid int, kind record.Kind, fields record.Fields, tail []byte) bool {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	if r.postedBytes > maxPosted {
+		return false
+	}
+	if handle, recorded := r.handles[pid]; recorded || pid == 0 {
+		r.post(kind, handle, fields, tail)
+	}
+	return true
+}
+
+// PIDs returns, in order, those of the processes that are being recorded.
+func (r *Recorder) PIDs() []int {
+	r.mutex.Lock()
+	defer r.mutex.Unlock()
+	return slices.Sorted(maps.Keys(r.handles))
+}
+
 func (r *Recorder) post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
+	if kind == record.Detach {
+		maps.DeleteFunc(r.handles, func(_ int, h uint32) bool { return h == handle })
+	}
 	posted := record.New(record.Envelope{Kind: kind, Source: record.FromWatcher, Process: handle, Time: kernel.Now()}, fields, tail)
 	r.posted, r.postedBytes = append(r.posted, posted), r.postedBytes+len(posted)
 }

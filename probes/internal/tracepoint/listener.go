@@ -15,6 +15,7 @@ import (
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
+	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
 
@@ -45,7 +46,7 @@ func Listen(out *recorder.Recorder, sysfs string) (*Listener, error) {
 	if l.sampler, err = openSampler(found.points); err != nil {
 		return nil, fmt.Errorf("listen to the driver's tracepoints: %w", err)
 	}
-	l.forwarder = forwarder{out: out, owners: owners{sysfs: sysfs, onHost: inHostNamespace(), served: map[uint64]*process{}}}
+	l.forwarder = forwarder{out: out, owners: owners{sysfs: sysfs, onHost: proc.InFirstNamespace(), served: map[uint64]*process{}}}
 	l.notes = found.notes(l.forwarder.owners.onHost)
 	go l.run()
 	return l, nil

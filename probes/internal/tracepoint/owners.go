@@ -11,8 +11,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/gtrace/gtrace/internal/record"
 )
 
@@ -51,13 +49,6 @@ type owners struct {
 	blindUntil int64
 	// pasidsFresh says that sysfs need not be asked again for this batch of hits.
 	pasidsFresh bool
-}
-
-func inHostNamespace() bool {
-	const firstNamespace = 0xeffffffc // PROC_PID_INIT_INO
-	var stat unix.Stat_t
-	err := unix.Stat("/proc/self/ns/pid", &stat)
-	return err != nil || stat.Ino == firstNamespace // the file is absent from a kernel that has only one
 }
 
 func (o *owners) add(p *process) {

@@ -17,7 +17,10 @@ type Machine struct {
 	GPUs []counter.GPU
 	// Interval is how often Read will be called.
 	Interval time.Duration
-	// PIDs returns the processes whose own counters are wanted. If it is nil, all are.
+	// Asked says that counters are what the user asked for, and no part of a trace. A source may then
+	// change the GPU's state to read them.
+	Asked bool
+	// PIDs returns, in order, the processes whose own counters are wanted. If it is nil, all are.
 	PIDs func() []int
 }
 

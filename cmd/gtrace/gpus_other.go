@@ -1,0 +1,5 @@
+//go:build !linux
+
+package main
+
+func (a *app) gpus(gpusRequest) error { return errNeedsLinux }
