@@ -5,6 +5,7 @@ package counters
 import (
 	"github.com/gtrace/gtrace/probes/internal/counters/amd"
 	"github.com/gtrace/gtrace/probes/internal/counters/drm"
+	"github.com/gtrace/gtrace/probes/internal/counters/nvidia"
 	"github.com/gtrace/gtrace/probes/internal/counters/source"
 )
 
@@ -16,4 +17,5 @@ var sources = []struct {
 	{"amdgpu", amd.OpenGPUs},
 	{"KFD", amd.OpenProcesses},
 	{"DRM's clients", drm.Open},
+	{"NVIDIA", nvidia.Open},
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
+	"github.com/gtrace/gtrace/probes/internal/child"
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
@@ -57,7 +58,7 @@ func (t *Tracker) examine(m *member) error {
 	}
 	switch {
 	case gone(err):
-		if t.recording && m.image == nil && kernel.Now()-m.unseenSince > int64(shortestGPUJob) {
+		if t.recording && m.image == nil && kernel.Now()-m.unseenSince > int64(shortestGPUJob) && !child.Is(m.pid) {
 			t.recorder.Note(0, processMissed)
 		}
 		return nil
@@ -116,10 +117,10 @@ func (t *Tracker) reconcile(m *member) error {
 	return err
 }
 
-// admit starts to trace a process, unless it is only borrowing its parent's memory.
+// admit starts to trace a process, unless it is only borrowing its parent's memory, or works for gtrace.
 func (t *Tracker) admit(m *member, addresses *space.Space) error {
 	info, parent, err := proc.Describe(m.pid)
-	if err != nil || proc.ShareMemory(m.pid, parent) {
+	if err != nil || proc.ShareMemory(m.pid, parent) || child.Is(m.pid) {
 		return err
 	}
 	process, err := t.programs.Admit(m.pid, survey.ReturnsAreSafe())
