@@ -27,9 +27,9 @@ func newLogReader(in *bufio.Reader) (*Reader, error) {
 	return r, nil
 }
 
-// SinceBoot reports whether the input is a log of AMD's driver. The times of its events, and
-// Position, then count from the machine's boot.
-func (r *Reader) SinceBoot() bool { return r.log != nil }
+// SinceBoot reports whether the input is a log of AMD's driver or an i915-perf recording. The times
+// of its events, and Position, then count from the machine's boot.
+func (r *Reader) SinceBoot() bool { return r.log != nil || r.recording != nil }
 
 func (r *Reader) stepLog() error {
 	err := r.log.Step()

@@ -9,6 +9,7 @@ import (
 	"github.com/gtrace/gtrace/decode/internal/kfd"
 	"github.com/gtrace/gtrace/decode/internal/order"
 	"github.com/gtrace/gtrace/internal/capture"
+	"github.com/gtrace/gtrace/internal/oa"
 	"github.com/gtrace/gtrace/internal/record"
 )
 
@@ -22,9 +23,10 @@ var ErrDamaged = errors.New("damaged capture")
 // A Reader reads the events of one capture, in memory that does not grow with its length. It is
 // not safe for concurrent use.
 type Reader struct {
-	// One of segments and log is set.
-	segments *capture.Reader
-	log      *kfd.Log
+	// One of segments, log and recording is set.
+	segments  *capture.Reader
+	log       *kfd.Log
+	recording *oa.Recording
 	// unread is the rest of the current segment.
 	unread   []byte
 	merger   order.Merger
@@ -39,11 +41,14 @@ type Reader struct {
 // blocks at its end.
 //
 // It also reads the events of AMD's driver from ROCr's HSA_SVM_PROFILE log, or from the lines of the
-// driver's SMI stream, with any other output among them.
+// driver's SMI stream, with any other output among them; and the counters of an Intel GPU from a
+// file of i915-perf-recorder.
 func NewReader(in io.Reader) (*Reader, error) {
 	buffered := bufio.NewReader(in)
 	if start, err := buffered.Peek(capture.IdentitySize); err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
+	} else if oa.IsRecording(start) {
+		return newRecordingReader(buffered)
 	} else if !capture.HasMagic(start) {
 		return newLogReader(buffered)
 	}
@@ -66,6 +71,9 @@ func NewReader(in io.Reader) (*Reader, error) {
 // Read returns the next event, which is valid until the next call, or io.EOF. Events come in the
 // order in which they became complete: a kernel follows the wait that bounded it.
 func (r *Reader) Read() (*Event, error) {
+	if r.recording != nil {
+		return r.readRecording()
+	}
 	for {
 		if e, last := r.decoder.job.Take(); e != nil {
 			if last {

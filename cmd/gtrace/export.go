@@ -22,11 +22,13 @@ func (a *app) exportCommand() *cobra.Command {
 	var in inputs
 	var cut input.Cut
 	var outputs []string
+	var vgpu vgpuCut
 	command := &cobra.Command{
 		Use:   "export INPUT... -o [FORMAT=]PATH",
 		Short: "Convert, merge and cut captures",
 		Long: "Export converts captures, or folders of them, and merges them on one clock. It needs no root.\n" +
-			"An INPUT may also be ROCr's HSA_SVM_PROFILE log, or saved lines of the SMI stream of AMD's driver.\n\n" +
+			"An INPUT may also be ROCr's HSA_SVM_PROFILE log, or saved lines of the SMI stream of AMD's driver,\n" +
+			"or a file of i915-perf-recorder.\n\n" +
 			timeHelp,
 		Example: "  gtrace export captures/ --ranks 0,4-7 --from 10s --to 12s -o slow.pftrace\n" +
 			"  gtrace export job.gtrace -o jsonl=- | jq 'select(.kind == \"collective\")'",
@@ -49,7 +51,12 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			ctx, _ := interrupts()
+			vgpu.resolve(string(a.sysfs))
+			in.vgpu = &vgpu
 			files, err := a.export(ctx, in, cut, set)
+			if why := vgpu.whyUnmapped(); err == nil && a.sysfs != "" && why != "" {
+				a.Log.Warn().Msg(why)
+			}
 			a.listFiles(nil, files)
 			a.warnIfLarge(files, arguments)
 			return err
@@ -58,6 +65,9 @@ func (a *app) exportCommand() *cobra.Command {
 	command.Flags().SortFlags = false
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable; - is standard output")
 	addCutFlags(command, &cut)
+	command.Flags().Var(&vgpu.choice, "vgpu", "of the counters, keep only those of this virtual GPU, or of whole GPUs")
+	command.Flags().Var(&a.sysfs, "sysfs", "name the contexts of an i915-perf recording by the GVT-g vGPUs in this /sys")
+	noCompletions(command, "vgpu")
 	in.addTo(command)
 	return command
 }

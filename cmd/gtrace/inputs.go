@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -11,7 +12,7 @@ import (
 	"github.com/gtrace/gtrace/internal/input"
 )
 
-// inputs are the captures or logs that an offline command reads.
+// inputs are the captures, logs or recordings that an offline command reads.
 type inputs struct {
 	paths                []string
 	skipDamage, wallTime bool
@@ -19,6 +20,8 @@ type inputs struct {
 	aligned func(clocks.Alignment)
 	// beforeCut, if set, is shown every event, within the cut or not.
 	beforeCut func(*event.Event)
+	// vgpu, if set, is a further cut.
+	vgpu *vgpuCut
 }
 
 func (in *inputs) addTo(command *cobra.Command) {
@@ -74,8 +77,8 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 		return err
 	}
 	defer events.Close()
-	events.CutShort = func(path string) {
-		a.Log.Warn().Msgf("%s was cut short, and is read up to its last whole segment", path)
+	events.CutShort = func(path, unit string) {
+		a.Log.Warn().Msgf("%s was cut short, and is read up to its last whole %s", path, unit)
 	}
 	events.Damaged = func(err error) error {
 		if !in.skipDamage {
@@ -96,10 +99,17 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 	if err != nil {
 		return usageError{err}
 	}
-	return events.Each(ctx, func(e *event.Event) bool {
-		if in.beforeCut != nil {
+	vgpu := cmp.Or(in.vgpu, new(vgpuCut))
+	wanted := true
+	err = events.Each(ctx, func(e *event.Event) bool {
+		if vgpu.rename(e); in.beforeCut != nil {
 			in.beforeCut(e)
 		}
-		return !keep(e) || visit(e)
+		wanted = !keep(e) || !vgpu.choice.Keeps(e) || visit(e)
+		return wanted
 	})
+	if err != nil || !wanted {
+		return err
+	}
+	return vgpu.check()
 }

@@ -1,4 +1,4 @@
-// Package input reads the captures or driver's logs that a command names, as one stream of events.
+// Package input reads the captures, driver's logs or i915-perf recordings that a command names, as one stream of events.
 package input
 
 import (
@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/gtrace/gtrace/internal/capture"
+	"github.com/gtrace/gtrace/internal/oa"
 	"github.com/gtrace/gtrace/internal/smi"
 )
 
@@ -19,8 +20,8 @@ import (
 const logPreamble = 1 << 20
 
 // Find returns the captures among these files and folders. Of copies, it takes the longest.
-// A folder's are found by their content, at any depth, and one that has none stands for its logs of
-// AMD's driver. The name - stands for standard input.
+// A folder's are found by their content, at any depth, and one that has none stands for its i915-perf
+// recordings, or else for its logs of AMD's driver. The name - stands for standard input.
 func Find(names []string) ([]string, error) {
 	found := distinct{byStart: map[string][]int{}}
 	for _, name := range names {
@@ -42,7 +43,7 @@ func Find(names []string) ([]string, error) {
 
 func findInFolder(folder string, add func(string, os.FileInfo)) error {
 	// A log beside captures has most likely been made from them.
-	for _, wanted := range []func(string) bool{isCapture, isLog} {
+	for _, wanted := range []func(string) bool{isCapture, isRecording, isLog} {
 		found := false
 		// The separator makes the walk follow a folder that is itself a link.
 		err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
@@ -70,6 +71,8 @@ func findInFolder(folder string, add func(string, os.FileInfo)) error {
 func isCapture(path string) bool {
 	return filepath.Ext(path) == ".gtrace" || capture.HasMagic(firstBytes(path))
 }
+
+func isRecording(path string) bool { return oa.IsRecording(firstBytes(path)) }
 
 // isLog must be given a regular file.
 func isLog(path string) bool {

@@ -19,8 +19,8 @@ import (
 type Stream struct {
 	// Damaged is told of each damaged part of a capture. Reading stops if it is nil or fails.
 	Damaged func(error) error
-	// CutShort, if set, is told of a capture that ends before its trace did.
-	CutShort func(path string)
+	// CutShort, if set, is told of a capture that ends before its trace did, and of what it is made of.
+	CutShort func(path, unit string)
 
 	sources sources
 	files   []*os.File
@@ -69,7 +69,8 @@ func (s *Stream) Add(name string, in io.Reader) error {
 		return err
 	}
 	if len(s.sources) > 0 && s.sources[0].SinceBoot() != reader.SinceBoot() {
-		return fmt.Errorf("it does not merge with %s, since a log of AMD's driver has no wall times: name captures or logs, and not both", s.sources[0].path)
+		return fmt.Errorf("it does not merge with %s, since an i915-perf recording or a log of AMD's driver has no wall times: "+
+			"name captures or logs, and not both", s.sources[0].path)
 	}
 	heap.Push(&s.sources, &source{Reader: reader, path: name, own: reader.Position(), aligned: reader.Position()})
 	return nil
@@ -109,7 +110,7 @@ func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error 
 		switch {
 		case err == nil:
 			if e.Kind == event.KindNote && e.Name == event.NoteCutShort && s.CutShort != nil {
-				s.CutShort(first.path)
+				s.CutShort(first.path, first.unit())
 			}
 			if s.clocks.Apply(e); !visit(e) {
 				return nil

@@ -30,6 +30,14 @@ type batch struct {
 
 func (s *source) locate(alignment clocks.Alignment) { s.aligned = alignment.Move(s.host, s.own) }
 
+// unit names the parts that are whole or missing in a file that was cut short.
+func (s *source) unit() string {
+	if s.SinceBoot() {
+		return "record"
+	}
+	return "segment"
+}
+
 // decodeAhead lets the captures of a merge use all cores, and each keep its tables in the cache for
 // a while. The details that an event points to are its own, so a shallow copy will do.
 func (s *source) decodeAhead(size int, stop <-chan struct{}) {
