@@ -32,7 +32,7 @@ func checkMemoryCounters(t *testing.T, j tracedJob) {
 			}
 			var before int64
 			for _, sample := range samples {
-				change := *sample.Value - before
+				change := int64(*sample.Value) - before
 				causes := thoseThat(calls, func(call testbed.Call) bool {
 					return (call.Kind == testbed.KindAlloc) == (change > 0) && int64(call.Bytes) == max(change, -change) &&
 						isWithinCall(sample.Time, call)
@@ -42,7 +42,7 @@ func checkMemoryCounters(t *testing.T, j tracedJob) {
 				}
 				// The call that ends first is the one that no later sample can need more.
 				cause := slices.MinFunc(causes, func(a, b testbed.Call) int { return int(a.After - b.After) })
-				calls, before = slices.DeleteFunc(calls, func(call testbed.Call) bool { return call == cause }), *sample.Value
+				calls, before = slices.DeleteFunc(calls, func(call testbed.Call) bool { return call == cause }), int64(*sample.Value)
 			}
 		}
 	}

@@ -54,7 +54,8 @@ type event struct {
 	Device, Peer, Root   *int
 	Channels             *int
 	Seq, Count, Bytes    *uint64
-	Status, Value        *int64
+	Status               *int64
+	Value                *float64
 	Launch, Group        uint64
 	Grid, Block          [3]uint32
 	Unfinished, Captured bool

@@ -49,7 +49,7 @@ func TestAStormsStallsEqualTheDriversLog(t *testing.T) {
 		migrated += int64(s.Bytes)
 	}
 	totals := tr.events().of("counter").where(func(e event) bool { return e.Name == "migrated_to_gpu" })
-	if len(totals) == 0 || *totals[len(totals)-1].Value != migrated {
+	if len(totals) == 0 || int64(*totals[len(totals)-1].Value) != migrated {
 		t.Errorf("%d bytes migrated, and the counter has %+v", migrated, totals)
 	}
 }

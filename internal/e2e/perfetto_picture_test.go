@@ -61,7 +61,7 @@ func pictureOf(t *testing.T, j tracedJob) (p picture) {
 		}
 		d := drawnEvent{e, hostSlice(e, fmt.Sprintf("rank %d · %s", rank, e.Host), fieldsAsText(t, line))}
 		if e.Kind == "counter" {
-			p.addCounter(d.host.process, e.Name, e.Time, *e.Value, e.Unit)
+			p.addCounter(d.host.process, e.Name, e.Time, int64(*e.Value), e.Unit)
 			continue
 		}
 		p.add(d.host)

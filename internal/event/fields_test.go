@@ -41,7 +41,7 @@ func TestUnknownFieldsAreAbsentAndKnownZerosAreNot(t *testing.T) {
 func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 	e := Event{
 		Name: "AllReduce", Process: &Process{ID: ProcessID{Host: "h", PID: 1}, Command: "c", WorldRank: Some(0)},
-		TID: 1, Thread: "t", GPU: "g", Stream: "s", Stack: []string{"f"},
+		TID: 1, Thread: "t", VGPU: "1", GPU: "g", Stream: "s", Stack: []string{"f"},
 		HostDuration: Some[int64](1), Unfinished: true, Captured: true, Replayed: true, GraphNode: 1, Status: Some[int64](1),
 		Launch: 1, Bytes: Some[uint64](1), Direction: "d", Address: Some[uint64](1),
 		Grid: [3]uint32{1}, Block: [3]uint32{1}, NamedBy: "stub",

@@ -44,6 +44,9 @@ func (s *Summary) addCounter(e *event.Event) {
 	if e.VGPU == "" {
 		return
 	}
+	if e.Host != "" {
+		s.processes.hosts.row(e.Host)
+	}
 	t, weight := s.counters.row(counterKey{e.Host, e.GPU, e.VGPU, e.Name, e.Unit}), float64(max(e.HostDuration.Value, 1))
 	if t.samples++; t.samples == 1 {
 		t.least, t.most, t.isAmount = e.Value, e.Value, counter.IsAmount(e)
