@@ -21,6 +21,7 @@ def main() -> None:
     mapped = {line.split()[-1] for line in Path("/proc/self/maps").read_text().splitlines()}
     machine = {
         "gpus": gpus,
+        "memory": [torch.cuda.get_device_properties(number).total_memory for number in range(len(gpus))],
         "linux": platform.release(),
         "libc": " ".join(platform.libc_ver()),
         "python": platform.python_version(),

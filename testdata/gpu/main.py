@@ -55,6 +55,18 @@ def check_tracing(gtrace: Gtrace, scratch: Path) -> None:
         raise Failure(f"gtrace cannot trace here; {cause}. Only the parts without a trace can pass.\n{result.stderr}")
 
 
+def check_counters(gtrace: Gtrace, report: Report, memory: list[int]) -> None:
+    if not any(gpu.get("vendor") == "NVIDIA" for gpu in json.loads(gtrace.output("gpus", "--json"))["gpus"]):
+        report.say("not checked: /sys shows no NVIDIA GPU")
+        return
+    events = map(json.loads, gtrace.output("gpus", "--vgpu", "all", "-d", 2, "-o", "jsonl=-").splitlines())
+    totals = sorted({event["value"] for event in events if event["name"] == "memory_total"})
+    for usable in memory:
+        # PyTorch leaves out what the driver reserves, and nvidia-smi rounds to MiB.
+        if not any(usable - 2**20 <= total <= usable * 1.1 for total in totals):
+            report.problem(f"PyTorch has a GPU of {usable} bytes, but memory_total is {totals}")
+
+
 def print_paces(paces: dict[str, dict[str, float]]) -> None:
     if "untraced" not in paces:
         return
@@ -84,6 +96,7 @@ def main() -> int:
     if not os.access(gtrace.binary, os.X_OK):
         sys.exit(f"{gtrace.binary} is not a program: run make build where Go is, and copy it here")
     machine = {"gtrace": gtrace.say("--version"), **describe_machine(arguments.wait)}
+    memory = machine.pop("memory")
     machine["gpus"] = machine["gpus"][: arguments.gpus]
     for key, value in machine.items():
         print(f"{key}: {', '.join(value) if isinstance(value, list) else value}")
@@ -94,6 +107,8 @@ def main() -> int:
         report.heading("machine", "what gtrace needs")
         with report.part("gtrace can trace"):
             check_tracing(gtrace, Path(scratch))
+        with report.part("gtrace gpus gives PyTorch's memory"):
+            check_counters(gtrace, report, memory)
         runs = Runs(gtrace, report, fixture, Path(scratch), len(machine["gpus"]), arguments.skip, arguments.tolerance)
         run_all(runs, ["reference", *arguments.runs])
     print_paces(runs.paces)

@@ -19,7 +19,7 @@ var (
 	listedMIG = regexp.MustCompile(`^\s+MIG\s+(\S+)\s+Device\s+(\d+): \(UUID: (\S+)\)`)
 )
 
-// fullQuery is what is needed of -q -x, and is the same in schemas 11 to 13.
+// fullQuery is what is needed of -q -x, and is the same in schemas 12 and 13.
 type fullQuery struct {
 	XMLName xml.Name `xml:"nvidia_smi_log"`
 	GPUs    []struct {
