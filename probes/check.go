@@ -16,6 +16,7 @@ import (
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/text"
+	"github.com/gtrace/gtrace/probes/internal/child"
 	"github.com/gtrace/gtrace/probes/internal/library"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
@@ -44,7 +45,7 @@ func Check(out io.Writer, options Options) error {
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
 	}
-	found := checkProcesses(&report, pids, options.sysfs())
+	found := checkProcesses(&report, slices.DeleteFunc(pids, child.Is), options.sysfs())
 	if found == 0 && len(roots) == 0 {
 		report.WriteString("\nNo process has a GPU library loaded.\n")
 	}

@@ -8,8 +8,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
+	"github.com/gtrace/gtrace/probes/internal/child"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/snapshot"
 )
@@ -42,7 +44,7 @@ func SnapshotFor(ctx context.Context, options Options, longest time.Duration, ou
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
 	}
-	s := snapshot.Open(ctx, pids)
+	s := snapshot.Open(ctx, slices.DeleteFunc(pids, child.Is))
 	defer s.Close()
 	switch {
 	case len(s.Denied) > 0 && os.Geteuid() != 0:

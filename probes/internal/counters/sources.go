@@ -5,8 +5,10 @@ package counters
 import (
 	"github.com/gtrace/gtrace/probes/internal/counters/amd"
 	"github.com/gtrace/gtrace/probes/internal/counters/drm"
+	"github.com/gtrace/gtrace/probes/internal/counters/gvt"
 	"github.com/gtrace/gtrace/probes/internal/counters/nvidia"
 	"github.com/gtrace/gtrace/probes/internal/counters/source"
+	"github.com/gtrace/gtrace/probes/internal/counters/xe"
 )
 
 // sources are named as a message would: "the counters of NAME".
@@ -17,5 +19,7 @@ var sources = []struct {
 	{"amdgpu", amd.OpenGPUs},
 	{"KFD", amd.OpenProcesses},
 	{"DRM's clients", drm.Open},
-	{"NVIDIA", nvidia.Open},
+	{"NVIDIA", onlyDuringJobs(nvidia.Open)},
+	{"i915", gvt.Open},
+	{"xe", xe.Open},
 }
