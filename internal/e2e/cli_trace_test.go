@@ -60,9 +60,13 @@ func TestDefaultOutputsAreACaptureATraceAndAProfile(t *testing.T) {
 	}
 	wantPhrases(t, tr.Stderr(), names...)
 	wantLaunches(t, exportedEvents(t, dir), p.made)
-	if report := runWell(t, gtraceIn(dir, "report", ".")).stdout; report != tr.Stdout() {
-		t.Errorf("the trace printed:\n%s\nand report prints:\n%s", tr.Stdout(), report)
+	// The report says more, and has the cure for missing GPU times in another place.
+	summary := slices.DeleteFunc(strings.Split(tr.Stdout(), "\n"), func(line string) bool { return strings.Contains(line, "For GPU times") })
+	for i, line := range summary {
+		summary[i] = strings.Join(strings.Fields(line), " ")
 	}
+	wantPhrases(t, tr.Stdout(), "launch_batch 3")
+	wantPhrases(t, runWell(t, gtraceIn(dir, "report", ".")).stdout, summary...)
 
 	first := folderState(t, dir)
 	runWell(t, gtraceIn(dir, "-p", p.pidText(), "-d", "1ms"))

@@ -155,7 +155,7 @@ func TestAlertRules(t *testing.T) {
 	// Each alert has fired on the made-up series, so these must be such as gtrace serves.
 	manual, err := os.ReadFile(filepath.Join(testbed.Root(), "docs", "metrics.md"))
 	must(t, err)
-	families, err := os.ReadFile(filepath.Join(testbed.Root(), "export", "internal", "metrics", "families.go"))
+	families, err := os.ReadFile(filepath.Join(testbed.Root(), "internal", "metrics", "families.go"))
 	must(t, err)
 	series := regexp.MustCompile(`'(gtrace_\w+)\{(.*)\}'`).FindAllSubmatch(cases, -1)
 	if len(series) == 0 {
