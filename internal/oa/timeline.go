@@ -38,12 +38,13 @@ type timeline struct {
 	pairTicks uint32
 	ticks     event.Optional[int64]
 
-	// last is the latest report, if there has been one, and now its time.
+	// last is the latest report, and now its time. hasLast says that nothing has been lost since.
 	last    report
 	hasLast bool
 	now     int64
-	// lost is set from a loss until the next report.
-	lost *loss
+	// lost is set from a loss until there are two adjacent reports again.
+	lost      *loss
+	lostSince int64
 
 	run      Totals
 	runStart int64
@@ -80,24 +81,26 @@ func (t *timeline) add(next report) {
 		t.lose(&lossOfWraps)
 	}
 	if t.ticks.OK {
-		t.ticks.Value += int64(next.timestamp - t.last.timestamp)
+		// With a sign, the way to a report whose timestamp is wrong and the way back cancel.
+		t.ticks.Value += int64(int32(next.timestamp - t.last.timestamp))
 	} else {
 		t.ticks = event.Some(t.sincePair(next.timestamp))
 	}
 	// A new clock pair may set the clock back a little, and a track's samples must stay in order.
-	before := t.now
-	if t.now = t.timeOf(t.ticks.Value); t.hasLast {
-		t.now = max(t.now, before+1)
+	now := t.timeOf(t.ticks.Value)
+	if !t.hasLast {
+		t.last, t.hasLast, t.now = next, true, max(now, t.lostSince)
+		return
 	}
-	if t.lost != nil || !t.hasLast {
-		t.resume(min(before, t.now))
-	} else {
-		t.run.Add(t.device.between(&t.last, &next))
-		if next.context != t.last.context || t.device.Duration(int64(t.run.Ticks)) >= longestRun {
-			t.endRun()
-		}
+	if t.lost != nil || t.sampled == nil {
+		t.resume()
 	}
-	t.last, t.hasLast = next, true
+	t.now = max(now, t.now+1)
+	t.run.Add(t.device.between(&t.last, &next))
+	if next.context != t.last.context || t.device.Duration(int64(t.run.Ticks)) >= longestRun {
+		t.endRun()
+	}
+	t.last = next
 }
 
 func (t *timeline) endRun() {
@@ -137,16 +140,16 @@ func (t *timeline) fillAll() {
 
 // lose ends all samples at the last report.
 func (t *timeline) lose(why *loss) {
-	if t.lost == nil {
+	if t.hasLast = false; t.lost == nil {
 		t.endRun()
 		t.fillAll()
-		t.lost = why
+		t.lost, t.lostSince = why, t.now
 	}
 }
 
 // resume starts all samples anew, at the first report and at the first after a loss.
-func (t *timeline) resume(lostSince int64) {
-	t.stateLoss(lostSince, t.now)
+func (t *timeline) resume() {
+	t.stateLoss(t.now)
 	t.runStart = t.now
 	if t.base = t.mark(); t.sampled == nil {
 		t.sampled = map[Context]mark{}
@@ -156,10 +159,11 @@ func (t *timeline) resume(lostSince int64) {
 	}
 }
 
-func (t *timeline) stateLoss(from, to int64) {
+func (t *timeline) stateLoss(until int64) {
 	if t.lost != nil {
 		t.events = append(t.events, event.Event{
-			Kind: event.KindLost, Name: t.lost.name, Time: from, HostDuration: event.Some(to - from), Message: t.lost.message, Cure: t.lost.cure,
+			Kind: event.KindLost, Name: t.lost.name, Time: t.lostSince, HostDuration: event.Some(until - t.lostSince),
+			Message: t.lost.message, Cure: t.lost.cure,
 		})
 		t.lost = nil
 	}
@@ -170,7 +174,7 @@ func (t *timeline) end() {
 		t.endRun()
 		t.fillAll()
 	}
-	t.stateLoss(t.now, max(t.now, t.pairTime))
+	t.stateLoss(max(t.now, t.pairTime))
 }
 
 func (t *timeline) emit(start int64, vgpu string, part, whole Totals) {

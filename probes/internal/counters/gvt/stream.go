@@ -65,11 +65,12 @@ func startStream(sysfs, address string, fd int, device oa.Device) *stream {
 func (s *stream) drain() {
 	for reads := 0; reads < maxReads && s.failure == nil; reads++ {
 		n, err := unix.Read(s.fd, s.buffer)
-		if errors.Is(err, unix.EAGAIN) {
+		switch {
+		case errors.Is(err, unix.EAGAIN):
 			return
-		} else if errors.Is(err, unix.EINTR) {
+		case errors.Is(err, unix.EINTR):
 			continue
-		} else if err == nil {
+		case err == nil:
 			err = s.sums.Add(s.buffer[:n], s.owners())
 		}
 		if err != nil {
