@@ -74,6 +74,10 @@ func NewWriter(format Format, w io.Writer) (Writer, error) {
 	}
 }
 
+// NewCounterCSVWriter is NewWriter for CSV, with only the columns that a GPU's counters, and notes on them, have.
+// It takes no other events.
+func NewCounterCSVWriter(w io.Writer) Writer { return csv.NewForCounters(w) }
+
 // PerfettoOptions add to what a Perfetto trace shows.
 type PerfettoOptions struct {
 	// Channels gives each channel of a communicator a track, where NCCL timed them.

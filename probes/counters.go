@@ -16,6 +16,13 @@ func (o Options) counterInterval() time.Duration {
 	return cmp.Or(max(o.CounterInterval, 0), time.Second)
 }
 
+// The types that Counters gives. Their fields are those of gtrace gpus.
+type (
+	GPU     = counter.GPU
+	Problem = counter.Problem
+	Reading = counter.Reading
+)
+
 // Counters reads the machine's GPUs, with no BPF and no trace. It is not safe for concurrent use.
 type Counters struct{ set *counters.Set }
 
@@ -24,14 +31,17 @@ func OpenCounters(options Options) *Counters {
 	return &Counters{counters.Open(source.Machine{Sysfs: options.sysfs(), Interval: options.counterInterval(), Asked: true})}
 }
 
+// Empty reports, without waiting for a driver, whether no GPU has been found.
+func (c *Counters) Empty() bool { return c.set.Empty() }
+
 // GPUs returns the physical GPUs with their virtual ones, and why anything is missing.
-func (c *Counters) GPUs(ctx context.Context) ([]counter.GPU, []counter.Problem) {
+func (c *Counters) GPUs(ctx context.Context) ([]GPU, []Problem) {
 	return c.set.GPUs(ctx)
 }
 
 // Poll reads the counters of all GPUs and processes at each interval, until ctx is done. Each source gives
 // Readings of its own, one at a time.
-func (c *Counters) Poll(ctx context.Context, deliver func(counter.Reading)) { c.set.Poll(ctx, deliver) }
+func (c *Counters) Poll(ctx context.Context, deliver func(Reading)) { c.set.Poll(ctx, deliver) }
 
 // Close stops the sources.
 func (c *Counters) Close() { c.set.Close() }

@@ -55,8 +55,8 @@ type Options struct {
 	// NoCounters leaves them out.
 	CounterInterval time.Duration
 	NoCounters      bool
-	// Warn, if set, is told at once why the agent could not be loaded into a process, and that collectives
-	// alone cost more than MaxOverhead. The capture has the same as a note.
+	// Warn, if set, is told at once why the agent could not be loaded into a process, why counters are missing,
+	// and that collectives alone cost more than MaxOverhead. The capture has the same as a note.
 	// It may be called from any goroutine, until Record returns.
 	Warn func(message string)
 }
@@ -189,9 +189,8 @@ func (s *Session) recordCounters(ctx context.Context) (stop func()) {
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	stopped := make(chan struct{})
-	s.closing.Go(func() {
-		counters.Record(ctx, s.recorder, s.options.sysfs(), s.options.counterInterval(), func() { close(stopped) })
-	})
+	recording := counters.Recording{Out: s.recorder, Sysfs: s.options.sysfs(), Interval: s.options.counterInterval(), Warn: s.options.Warn}
+	s.closing.Go(func() { recording.Run(ctx, func() { close(stopped) }) })
 	return func() { cancel(); <-stopped }
 }
 

@@ -22,7 +22,6 @@ func (a *app) exportCommand() *cobra.Command {
 	var in inputs
 	var cut input.Cut
 	var outputs []string
-	var vgpu vgpuCut
 	command := &cobra.Command{
 		Use:   "export INPUT... -o [FORMAT=]PATH",
 		Short: "Convert, merge and cut captures",
@@ -51,12 +50,7 @@ func (a *app) exportCommand() *cobra.Command {
 				return err
 			}
 			ctx, _ := interrupts()
-			vgpu.resolve(string(a.sysfs))
-			in.vgpu = &vgpu
 			files, err := a.export(ctx, in, cut, set)
-			if why := vgpu.whyUnmapped(); err == nil && a.sysfs != "" && why != "" {
-				a.Log.Warn().Msg(why)
-			}
 			a.listFiles(nil, files)
 			a.warnIfLarge(files, arguments)
 			return err
@@ -65,9 +59,6 @@ func (a *app) exportCommand() *cobra.Command {
 	command.Flags().SortFlags = false
 	addOutputFlag(command, &outputs, "write `[FORMAT=]PATH`; repeatable; - is standard output")
 	addCutFlags(command, &cut)
-	command.Flags().Var(&vgpu.choice, "vgpu", "of the counters, keep only those of this virtual GPU, or of whole GPUs")
-	command.Flags().Var(&a.sysfs, "sysfs", "name the contexts of an i915-perf recording by the GVT-g vGPUs in this /sys")
-	noCompletions(command, "vgpu")
 	in.addTo(command)
 	return command
 }

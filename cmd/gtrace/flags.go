@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -191,4 +192,31 @@ func noCompletions(command *cobra.Command, flags ...string) {
 	for _, flag := range flags {
 		_ = command.RegisterFlagCompletionFunc(flag, cobra.NoFileCompletions) // fails only for an unknown flag
 	}
+}
+
+// interval is a flag for the time between readings of counters.
+type interval struct {
+	time.Duration
+	mayBeNone, none bool
+}
+
+func (i *interval) Set(flag string) (err error) {
+	if i.none = i.mayBeNone && strings.EqualFold(flag, "none"); i.none {
+		return nil
+	}
+	if i.Duration, err = input.ParseDuration(flag); err != nil || i.Duration < 10*time.Millisecond {
+		return errors.New("write 10ms or more, such as 500ms or 2")
+	}
+	return nil
+}
+
+func (i *interval) String() string { return "" }
+func (i *interval) Type() string   { return "DURATION" }
+
+func (i *interval) orSecond() time.Duration { return cmp.Or(i.Duration, time.Second) }
+
+func addCountersFlag(command *cobra.Command, counters *interval) {
+	counters.mayBeNone = true
+	command.Flags().Var(counters, "counters", "read the GPUs' own counters this often, or none (default 1s)")
+	noCompletions(command, "counters")
 }

@@ -1,17 +1,13 @@
 package main
 
 import (
-	"cmp"
-	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gtrace/gtrace/export"
 	"github.com/gtrace/gtrace/internal/counter"
-	"github.com/gtrace/gtrace/internal/input"
 	"github.com/gtrace/gtrace/internal/output"
 )
 
@@ -46,6 +42,9 @@ func (a *app) gpusCommand() *cobra.Command {
 			if request.outputs, err = parseOutputs(command, outputs, nil); err != nil {
 				return err
 			}
+			for i := range request.outputs {
+				request.outputs[i].CountersOnly = true
+			}
 			if err := request.check(); err != nil {
 				return err
 			}
@@ -77,31 +76,4 @@ func (r gpusRequest) check() error {
 		return usagef("-d is shorter than the interval of %s: lengthen it, or shorten --interval", r.interval.orSecond())
 	}
 	return nil
-}
-
-// interval is a flag for the time between readings of counters.
-type interval struct {
-	time.Duration
-	mayBeNone, none bool
-}
-
-func (i *interval) Set(flag string) (err error) {
-	if i.none = i.mayBeNone && strings.EqualFold(flag, "none"); i.none {
-		return nil
-	}
-	if i.Duration, err = input.ParseDuration(flag); err != nil || i.Duration < 10*time.Millisecond {
-		return errors.New("write 10ms or more, such as 500ms or 2")
-	}
-	return nil
-}
-
-func (i *interval) String() string { return "" }
-func (i *interval) Type() string   { return "DURATION" }
-
-func (i *interval) orSecond() time.Duration { return cmp.Or(i.Duration, time.Second) }
-
-func addCountersFlag(command *cobra.Command, counters *interval) {
-	counters.mayBeNone = true
-	command.Flags().Var(counters, "counters", "read the GPUs' own counters this often, or none (default 1s)")
-	noCompletions(command, "counters")
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -21,19 +22,25 @@ func (a *app) gpus(request gpusRequest) error {
 	ctx, _ := interrupts()
 	counters := probes.OpenCounters(probes.Options{Sysfs: string(a.sysfs), CounterInterval: request.interval.Duration})
 	defer counters.Close()
-	gpus, problems := counters.GPUs(ctx)
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
+	stream := counterStream{app: a, gpusRequest: request}
+	// The list waits for every driver, and one that is stuck must not hold up another's counters.
+	if request.choice != "" && !request.choice.IsOne() && !counters.Empty() {
+		return stream.run(ctx, counters)
 	}
-	if request.asJSON {
+	hide := a.Show(func() string { return "Waiting for the GPUs' drivers" })
+	gpus, problems := counters.GPUs(ctx)
+	switch hide(); {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
+	case len(gpus) == 0 && len(problems) > 0:
+		return problems[0]
+	case request.asJSON:
 		return printGPUsAsJSON(gpus, problems)
 	}
-	stream := counterStream{app: a, gpusRequest: request}
-	stream.warn(problems)
-	if request.choice == "" {
+	switch stream.warn(problems); {
+	case request.choice == "":
 		return counter.WriteList(os.Stdout, gpus)
-	}
-	if len(gpus) == 0 {
+	case len(gpus) == 0:
 		return errors.New("this machine has no GPU of NVIDIA, AMD or Intel, so there are no counters to read")
 	}
 	var err error
@@ -56,7 +63,7 @@ type counterStream struct {
 	exports    *output.Set
 	host       string
 	warned     []string
-	anySample  bool
+	anySample  atomic.Bool
 	printError error
 }
 
@@ -76,12 +83,17 @@ func (s *counterStream) run(ctx context.Context, counters *probes.Counters) (err
 	if s.outputs != nil {
 		s.Log.Info().Msgf("Reading counters every %s", s.interval.orSecond())
 	}
+	defer time.AfterFunc(2*s.interval.orSecond()+time.Second, func() {
+		if !s.anySample.Load() {
+			s.Log.Info().Msg("No counter yet; gtrace keeps trying until Ctrl-C or -d")
+		}
+	}).Stop()
 	counters.Poll(ctx, func(r counter.Reading) {
 		if s.take(r); s.printError != nil {
 			stop()
 		}
 	})
-	if !s.anySample {
+	if !s.anySample.Load() {
 		return fmt.Errorf("no counter could be read for --vgpu %s", string(s.choice))
 	}
 	files, err := s.exports.Commit()
@@ -94,7 +106,7 @@ func (s *counterStream) run(ctx context.Context, counters *probes.Counters) (err
 
 func (s *counterStream) take(r counter.Reading) {
 	r.Samples = slices.DeleteFunc(r.Samples, func(sample counter.Sample) bool { return !s.choice.Has(sample.VGPU) })
-	s.anySample = s.anySample || len(r.Samples) > 0
+	s.anySample.CompareAndSwap(false, len(r.Samples) > 0)
 	s.warn(r.Problems)
 	if s.outputs == nil {
 		s.printError = cmp.Or(s.printError, r.WriteText(os.Stdout))

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 
@@ -20,13 +19,15 @@ type inputs struct {
 	aligned func(clocks.Alignment)
 	// beforeCut, if set, is shown every event, within the cut or not.
 	beforeCut func(*event.Event)
-	// vgpu, if set, is a further cut.
-	vgpu *vgpuCut
+	vgpu      vgpuCut
 }
 
 func (in *inputs) addTo(command *cobra.Command) {
 	command.Flags().BoolVar(&in.skipDamage, "skip-damage", false, "use the rest of a capture that is damaged in the middle")
 	command.Flags().BoolVar(&in.wallTime, "wall-time", false, "merge machines by their wall clocks as they stand, and do not align them")
+	command.Flags().Var(&in.vgpu.choice, "vgpu", "of the counters, keep only those of this virtual GPU, or of whole GPUs")
+	command.Flags().Var(&in.vgpu.sysfs, "sysfs", "name the contexts of an i915-perf recording by the GVT-g vGPUs in this /sys")
+	noCompletions(command, "vgpu")
 	command.Args = func(_ *cobra.Command, arguments []string) error {
 		if len(arguments) == 0 {
 			return usagef("name a capture, or a folder of them")
@@ -61,7 +62,7 @@ func (a *app) readCut(ctx context.Context, in inputs, cut input.Cut, visit func(
 	}
 	anyCall := false
 	err := a.read(ctx, in, cut, func(e *event.Event) bool {
-		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess
+		anyCall = anyCall || e.Kind != event.KindNote && e.Kind != event.KindProcess && (e.VGPU == "" || cut.Ranks == nil)
 		return visit(e)
 	})
 	if err == nil && !anyCall && !cut.IsWhole() {
@@ -99,7 +100,8 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 	if err != nil {
 		return usageError{err}
 	}
-	vgpu := cmp.Or(in.vgpu, new(vgpuCut))
+	vgpu := &in.vgpu
+	vgpu.resolve()
 	wanted := true
 	err = events.Each(ctx, func(e *event.Event) bool {
 		if vgpu.rename(e); in.beforeCut != nil {
@@ -111,5 +113,11 @@ func (a *app) read(ctx context.Context, in inputs, cut input.Cut, visit func(*ev
 	if err != nil || !wanted {
 		return err
 	}
-	return vgpu.check()
+	if err := vgpu.check(); err != nil {
+		return err
+	}
+	if why := vgpu.whyUnmapped(); vgpu.sysfs != "" && why != "" {
+		a.Log.Warn().Msg(why)
+	}
+	return nil
 }

@@ -52,6 +52,9 @@ func (c Choice) Among(gpus []GPU) (Choice, error) {
 	}
 	var known []string
 	for _, gpu := range gpus {
+		if gpu.Vendor == Intel && (c == Host || c == Idle) {
+			return c, nil
+		}
 		for _, v := range gpu.Virtual {
 			if c.Names(v) {
 				return Choice(v.ID), nil
@@ -62,7 +65,7 @@ func (c Choice) Among(gpus []GPU) (Choice, error) {
 	if c == "0" { // as in gputop
 		return Global, nil
 	} else if known == nil {
-		return c, fmt.Errorf("no virtual GPU has the id %q, and this machine has none: use global or all", string(c))
+		return c, fmt.Errorf("no virtual GPU has the id %q, and none was found: use global or all", string(c))
 	}
 	return c, fmt.Errorf("no virtual GPU has the id %q: use %s, global or all", string(c), strings.Join(known, ", "))
 }

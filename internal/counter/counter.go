@@ -38,8 +38,14 @@ const (
 	Flag = "flag"
 )
 
-// Global is the VGPU of a sample of a whole GPU.
-const Global = "global"
+// The VGPUs that are no virtual GPU.
+const (
+	// Global is a whole GPU.
+	Global = "global"
+	// Host is the work on an Intel GPU that is no guest's, and Idle the time that is nobody's.
+	Host = "host"
+	Idle = "idle"
+)
 
 // A Sample is one counter's value.
 type Sample struct {
@@ -59,6 +65,12 @@ func (s Sample) Fill(e *event.Event) {
 	if s.Over > 0 {
 		e.Time, e.HostDuration = e.Time-int64(s.Over), event.Some(int64(s.Over))
 	}
+}
+
+// IsPolled reports whether an event is of a counter that is read at intervals, and not one that the decoder
+// sums from calls and so gives only when it changes.
+func IsPolled(e *event.Event) bool {
+	return e.Kind == event.KindCounter && (e.VGPU != "" || e.GPU != "" && e.Name != event.MigratedToGPU && e.Name != event.MigratedToHost)
 }
 
 // IsAmount reports whether a counter's event holds what happened within its time, so that its values add up.
@@ -116,7 +128,7 @@ func (p Problem) Error() string {
 func (p Problem) Fill(e *event.Event) {
 	e.Kind, e.Name, e.Message, e.Cure = event.KindNote, p.Code, p.Message, p.Cure
 	if p.Lost > 0 {
-		e.Kind, e.Time, e.HostDuration = event.KindLost, e.Time-int64(p.Lost), event.Some(int64(p.Lost))
+		e.Kind, e.VGPU, e.Time, e.HostDuration = event.KindLost, Global, e.Time-int64(p.Lost), event.Some(int64(p.Lost))
 	}
 }
 

@@ -16,13 +16,21 @@ type Row []Sample
 
 // Rows groups samples by GPU. In each, the whole comes first, and processes last.
 func Rows(samples []Sample) (rows []Row) {
-	for _, s := range slices.SortedStableFunc(slices.Values(samples), compareOwners) {
+	for _, s := range slices.SortedStableFunc(slices.Values(samples), compareSamples) {
 		if len(rows) == 0 || compareOwners(rows[len(rows)-1][0], s) != 0 {
 			rows = append(rows, nil)
 		}
 		rows[len(rows)-1] = append(rows[len(rows)-1], s)
 	}
 	return rows
+}
+
+// leading are the counters that say most, in their order. Others follow by name.
+var leading = []string{Busy, "gpu_time", "eu_active", "eu_stall", MemoryBusy, MemoryUsed, MemoryTotal, Frequency, Power, Temperature}
+
+func compareSamples(a, b Sample) int {
+	// As unsigned, the index of a name that is not there is the highest.
+	return cmp.Or(compareOwners(a, b), cmp.Compare(uint(slices.Index(leading, a.Name)), uint(slices.Index(leading, b.Name))), cmp.Compare(a.Name, b.Name))
 }
 
 func compareOwners(a, b Sample) int {
@@ -40,13 +48,15 @@ func CompareIDs(a, b string) int {
 	return cmp.Or(cmp.Compare(length(a), length(b)), cmp.Compare(a, b))
 }
 
-// Whose names the virtual GPU or the process, or is Global.
+// Whose names the virtual GPU the hardware context or the process.
 func (r Row) Whose() string {
 	switch s := r[0]; {
 	case s.PID != 0:
 		return "pid " + strconv.Itoa(s.PID)
-	case s.VGPU == Global:
-		return Global
+	case s.VGPU == Global || s.VGPU == Host || s.VGPU == Idle:
+		return s.VGPU
+	case strings.HasPrefix(s.VGPU, "0x"):
+		return "context " + s.VGPU
 	default:
 		return "vGPU " + s.VGPU
 	}
@@ -60,7 +70,7 @@ func (r Row) Words() string {
 			words = append(words, text.Join(" ", s.Name, s.valueInWords()))
 		}
 	}
-	return strings.Join(words, "  ")
+	return strings.Join(words, ", ")
 }
 
 func (s Sample) valueInWords() string {
@@ -103,7 +113,7 @@ func (r Row) Cells() []string {
 			cells[1+column] = s.valueInWords()
 		case s.Unit == Flag:
 			flags = append(flags, s)
-		case s.Value != 0:
+		case s.Value != 0 && s.Name != MemoryTotal:
 			others = append(others, s)
 		}
 	}

@@ -188,7 +188,7 @@ func TestIntelGVTStatesLossAndGoesOn(t *testing.T) {
 	} {
 		r.await("gpu_busy", "1")
 		m.Change(fault)
-		if lost := r.await("oa_reports_lost", ""); lost.Kind != "lost" || lost.Over <= 0 {
+		if lost := r.await("oa_reports_lost", "global"); lost.Kind != "lost" || lost.Over <= 0 {
 			t.Errorf("the loss is %+v", lost)
 		}
 	}

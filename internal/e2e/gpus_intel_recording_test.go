@@ -204,7 +204,7 @@ func TestIntelRecordingThatIsBadGetsAClearError(t *testing.T) {
 	}
 	dir := t.TempDir()
 	all := exportedReadings(t, putFile(t, dir, "damaged", changed(header+secondReport+6, 0, 0)), "--skip-damage")
-	if lost := all.of("damaged recording", ""); len(lost) != 1 || lost[0].Over != 4e6 || len(all.of("gpu_busy", "global")) != 3 {
+	if lost := all.of("damaged recording", "global"); len(lost) != 1 || lost[0].Over != 4e6 || len(all.of("gpu_busy", "global")) != 3 {
 		t.Errorf("want 4 ms lost and the three runs after them, got %v", all)
 	}
 	r := runWell(t, gtraceIn(dir, "export", putFile(t, dir, "cut", whole[:len(whole)-100]), "-o", "csv=-"))

@@ -51,7 +51,7 @@ func TestIntelXeGivesEngineUsePerFunction(t *testing.T) {
 	r := startOnIntel(t, newXeMachine(), tree.root, "all")
 	r.await("render_busy", "global", 20)
 	tree.addFunction(2)
-	if lost := r.await("xe_counts_lost", ""); lost.Kind != "lost" {
+	if lost := r.await("xe_counts_lost", "global"); lost.Kind != "lost" {
 		t.Errorf("the loss is %+v", lost)
 	}
 	r.await("video_busy", "global", 12)

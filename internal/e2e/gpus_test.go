@@ -64,6 +64,7 @@ func TestGPUsSaysPlainlyThatThereIsNone(t *testing.T) {
 	}
 	wantPhrases(t, runWell(t, gtraceIn("/", "gpus", "--json", "--sysfs", tree.root)).stdout, `"gpus": []`)
 	wantRefusal(t, gtraceIn(t.TempDir(), "gpus", "--sysfs", tree.root, "-o", "out.csv"), 1, "no GPU")
+	wantRefusal(t, gtraceIn(t.TempDir(), "gpus", "--sysfs", t.TempDir()), 1, "cannot be listed")
 }
 
 func TestGPUsListsAndRefusesAnUnknownID(t *testing.T) {
@@ -110,7 +111,7 @@ func TestGPUsStreamsInEachFormatWithoutRoot(t *testing.T) {
 	must(t, err)
 	fromCSV, cell := map[string]float64{}, func(row []string, name string) string { return row[slices.Index(rows[0], name)] }
 	for _, row := range rows[1:] {
-		if cell(row, "kind") == "counter" {
+		if cell(row, "gpu") == amdGPU && len(row) == 12 {
 			fromCSV[cell(row, "name")], err = strconv.ParseFloat(cell(row, "value"), 64)
 			must(t, err)
 		}
@@ -118,11 +119,11 @@ func TestGPUsStreamsInEachFormatWithoutRoot(t *testing.T) {
 	wantValues(t, fromCSV, amdGlobal)
 	all := parseReadings(t, contentOf(t, dir, "c.jsonl"))
 	wantValues(t, all.latest(amdGPU, "global", 0), amdGlobal)
-	wantValues(t, all.latest(otherAMDGPU, "global", 0), map[string]float64{})
+	wantValues(t, all.latest(otherAMDGPU, "global", 0), map[string]float64{"gpu_busy": 0})
 	if n := len(all.of("gpu_busy", "global")); n < 2 {
 		t.Errorf("%d readings", n)
 	}
-	wantPhrases(t, stream().stdout, amdGPU+" global gpu_busy 87% memory_busy 12% memory_used 32.0 GiB", "pid 77 kfd_memory_used 1.00 GiB")
+	wantPhrases(t, stream().stdout, amdGPU+" global gpu_busy 87%, memory_busy 12%, memory_used 32.0 GiB", "pid 77 cu_occupancy 52, kfd_memory_used 1.00 GiB")
 }
 
 // startGPUs streams JSON Lines, and returns a function that gives the whole lines so far.
@@ -232,13 +233,13 @@ func TestTraceHoldsCountersOfGPUsAndOfItsOwnProcesses(t *testing.T) {
 		slices.ContainsFunc(all.of("cu_occupancy", ""), func(r reading) bool { return r.PID != job.pid }) {
 		t.Errorf("the job's counters are %v", own)
 	}
-	wantPhrases(t, tr.Stdout(), "GPU counters, means", amdGPU+" global 87% 32.0 GiB 1700 MHz")
+	wantPhrases(t, tr.Stdout(), "GPU counters, overall", amdGPU+" global 87% 32.0 GiB 1700 MHz")
 	wantPhrases(t, runWell(t, gtraceIn("", "report", "--json", tr.path(captureFile))).stdout, `"name": "power"`, `"mean": 251.5`)
 
 	drawn := map[string]float64{}
 	for _, c := range traceproc.Open(t, tr.path("trace.pftrace")).Counters() {
 		if c.Process == "" {
-			drawn[c.Track] = c.Value
+			drawn[c.Track] = max(drawn[c.Track], c.Value)
 		} else if c.Track == "cu_occupancy · "+amdGPU {
 			own["drawn"] = c.Value
 		}
@@ -265,6 +266,7 @@ func TestSourcesThatFailOrHangDoNotStopATrace(t *testing.T) {
 		t.Errorf("got %v", all)
 	}
 	wantPhrases(t, tr.Stdout(), "GPU counters are missing")
+	wantPhrases(t, tr.Stderr(), "warning: GPU counters are missing")
 }
 
 func TestWatchAndTopShowCounters(t *testing.T) {
@@ -280,7 +282,7 @@ func TestWatchAndTopShowCounters(t *testing.T) {
 	p := startTop(t, fmt.Sprint("-p ", job.pid, " --sysfs ", tree.root))
 	p.await(`Global +busy +memory +clock`, amdGPU+` +87% +32.0 GiB +1700 MHz`, `v vGPU`)
 	p.tmux("send-keys", "v")
-	p.await(`Processes .*\n +` + amdGPU + ` pid \d+ +kfd_memory_used 1.00 GiB`)
+	p.await(`Processes .*\n +` + amdGPU + ` pid \d+ +cu_occupancy 52, kfd_memory_used 1.00 GiB`)
 	p.tmux("send-keys", "V")
 	p.await(`Global +busy`)
 }

@@ -21,7 +21,7 @@ type Event struct {
 	Thread string
 	// GPU is a PCI address.
 	GPU string
-	// VGPU is the id of a virtual GPU, or "global", for a counter of a GPU that is no one process's.
+	// VGPU is the id of a virtual GPU, or "global", for a counter of a GPU that is no one process's, and for a loss of such.
 	VGPU string
 	// Stream is a handle in hexadecimal, "default", "per-thread TID", or "id N" where only CUPTI's
 	// number for it is known.
@@ -107,6 +107,9 @@ type Event struct {
 func (e *Event) Waits() bool {
 	return e.Kind == KindWait || e.Kind == KindCopy && e.Direction == "DtoH" && e.HostDuration.OK
 }
+
+// LostCounters reports whether a lost event stands for samples of a GPU's counters, and so for no call.
+func (e *Event) LostCounters() bool { return e.Kind == KindLost && e.VGPU != "" }
 
 // Where returns the name of the event's host, if that is known.
 func (e *Event) Where() string {

@@ -24,7 +24,7 @@ func (m *Metrics) count(e *event.Event) {
 		return
 	}
 	s.calls++
-	s.value, s.sum = e.Value, s.sum+e.Value
+	s.value, s.sum, s.polled = e.Value, s.sum+e.Value, counter.IsPolled(e)
 	if e.Bytes.OK {
 		s.bytes = event.Some(s.bytes.Value + float64(e.Bytes.Value))
 	}

@@ -15,7 +15,7 @@ import (
 
 const (
 	maxProcesses = 1024
-	// A machine's samples end with no event that says so.
+	// The samples of a machine or a GPU end with no event that says so.
 	sampleLife = time.Minute
 )
 
@@ -145,9 +145,6 @@ func (m *Metrics) age(now time.Time) {
 		}
 	}
 	m.ageSeries(&m.machine, now)
-	m.dropSeries(&m.machine, func(k key, s *series) bool {
-		return k.family.isSampled() && now.Sub(s.used) > sampleLife && s.used.Before(m.previousBegan)
-	})
 	m.previousBegan, m.windowBegan = m.windowBegan, now
 }
 

@@ -53,7 +53,9 @@ type series struct {
 	bytes, seconds event.Optional[float64]
 	value, sum     float64
 	timed          *timed
-	used           time.Time
+	// polled marks a sample that comes at intervals for as long as it holds.
+	polled bool
+	used   time.Time
 }
 
 // timed is of the work that has device times.
@@ -114,6 +116,9 @@ func (m *Metrics) ageSeries(p *process, now time.Time) {
 	if m.isFull(p) {
 		m.dropSeries(p, func(_ key, s *series) bool { return now.Sub(s.used) > staleAfter && s.used.Before(m.windowBegan) })
 	}
+	m.dropSeries(p, func(k key, s *series) bool {
+		return (s.polled || p == &m.machine && k.family.isSampled()) && now.Sub(s.used) > sampleLife && s.used.Before(m.previousBegan)
+	})
 	for _, s := range p.series {
 		if t := s.timed; t != nil {
 			t.shown, t.open = t.open, window{}

@@ -3,6 +3,8 @@ package oa
 import (
 	"encoding/binary"
 	"fmt"
+
+	"github.com/gtrace/gtrace/internal/counter"
 )
 
 // Format is I915_OA_FORMAT_A32u40_A4u32_B8_C8.
@@ -26,16 +28,10 @@ type Context uint32
 // NoContext stands for a report that has no valid one.
 const NoContext Context = 0xffffffff
 
-// The VGPUs of the samples that are neither a virtual GPU's nor the whole GPU's.
-const (
-	Host = "host"
-	Idle = "idle"
-)
-
 // String returns the context's VGPU where its owner is not known.
 func (c Context) String() string {
 	if c == NoContext {
-		return Idle
+		return counter.Idle
 	}
 	return fmt.Sprintf("%#x", uint32(c))
 }

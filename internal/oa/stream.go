@@ -63,7 +63,7 @@ func (s *Stream) credit(next report, owner func(Context) string) {
 	if s.hasLast {
 		counted := s.device.between(&s.last, &next)
 		s.whole.Add(counted)
-		name := Idle
+		name := counter.Idle
 		if s.last.context != NoContext {
 			name = owner(s.last.context)
 		}
@@ -79,7 +79,7 @@ func (s *Stream) credit(next report, owner func(Context) string) {
 // Take ends the interval. If reports were lost in it, the samples cover only the rest.
 func (s *Stream) Take(gpu string) (samples []counter.Sample, lost bool) {
 	if s.whole.Ticks > 0 {
-		s.Expect(Idle)
+		s.Expect(counter.Idle)
 		samples = s.device.AppendSamples(nil, gpu, counter.Global, s.whole, s.whole)
 		for _, owner := range slices.Sorted(maps.Keys(s.parts)) {
 			samples = s.device.AppendSamples(samples, gpu, owner, s.parts[owner], s.whole)

@@ -51,7 +51,7 @@ func wantBusy(t *testing.T, gpu intel.GPU, records []byte, wantLost bool, want m
 func TestContextsThatShareTheirLowByteStayApart(t *testing.T) {
 	for _, g := range intel.GPUs {
 		records := g.NewUnit(1).Run(g.Shares(0x21, 1, 40, 0, 0), g.Shares(0x121, 1, 80, 0, 0), g.Shares(0x100021, 2, 100, 0, 0), end)
-		wantBusy(t, g, records, false, map[string]float64{"0x21": 10, "0x121": 20, "0x100021": 50, Idle: 0, counter.Global: 80})
+		wantBusy(t, g, records, false, map[string]float64{"0x21": 10, "0x121": 20, "0x100021": 50, counter.Idle: 0, counter.Global: 80})
 	}
 }
 
@@ -59,26 +59,26 @@ func TestAnIDWithoutItsValidBitIsNobodys(t *testing.T) {
 	for _, g := range []intel.GPU{intel.Broadwell, intel.Skylake, intel.IceLake} {
 		stale := g.Shares(0x21, 1, 10, 0, 0)
 		stale.Stale = true
-		wantBusy(t, g, g.NewUnit(1).Run(g.Shares(0x21, 1, 80, 0, 0), stale, end), false, map[string]float64{"0x21": 40, Idle: 5, counter.Global: 45})
+		wantBusy(t, g, g.NewUnit(1).Run(g.Shares(0x21, 1, 80, 0, 0), stale, end), false, map[string]float64{"0x21": 40, counter.Idle: 5, counter.Global: 45})
 	}
 }
 
 func TestADifferenceBelongsToTheEarlierReport(t *testing.T) {
 	g := intel.Skylake
 	records := g.NewUnit(1).Run(g.Shares(1, 1, 100, 0, 0), g.Shares(2, 3, 0, 0, 0), intel.Step{Context: 3})
-	wantBusy(t, g, records, false, map[string]float64{"0x1": 25, "0x2": 0, Idle: 0, counter.Global: 25})
+	wantBusy(t, g, records, false, map[string]float64{"0x1": 25, "0x2": 0, counter.Idle: 0, counter.Global: 25})
 }
 
 func TestAnIDHas21BitsBeforeGeneration11(t *testing.T) {
 	for name, g := range map[string]intel.GPU{"0x21": intel.Skylake, "0x40000021": intel.IceLake} {
-		wantBusy(t, g, g.NewUnit(1).Run(g.Shares(0x40000021, 1, 50, 0, 0), end), false, map[string]float64{name: 50, Idle: 0, counter.Global: 50})
+		wantBusy(t, g, g.NewUnit(1).Run(g.Shares(0x40000021, 1, 50, 0, 0), end), false, map[string]float64{name: 50, counter.Idle: 0, counter.Global: 50})
 	}
 }
 
 func TestAnIntervalMayHoldManyWraps(t *testing.T) {
 	g := intel.TigerLake
 	records := g.NewUnit(1).Run(append(slices.Repeat([]intel.Step{g.Shares(1, 2000, 90, 60, 30)}, 300), end)...)
-	samples := wantBusy(t, g, records, false, map[string]float64{"0x1": 90, Idle: 0, counter.Global: 90})
+	samples := wantBusy(t, g, records, false, map[string]float64{"0x1": 90, counter.Idle: 0, counter.Global: 90})
 	for name, want := range map[string]float64{EUActive: 60, EUStall: 30, counter.Frequency: 1000, ThreadsDispatched: 6e8, GPUTime: 600e9} {
 		if got := byOwner(samples, name)["0x1"]; got != want || samples[0].Over != 10*time.Minute {
 			t.Errorf("%s is %v over %v, want %v over ten minutes", name, got, samples[0].Over, want)
@@ -94,14 +94,14 @@ func TestALossIsNeverBridged(t *testing.T) {
 	}{{intel.ReportLost, 5}, {intel.BufferLost, 5}, {nil, 4000}} {
 		u := g.NewUnit(1)
 		records := slices.Concat(u.Run(g.Shares(1, 1, 20, 0, 0), g.Shares(1, loss.milliseconds, 100, 0, 0)), loss.record, u.Run(g.Shares(2, 1, 40, 0, 0), end))
-		if samples := wantBusy(t, g, records, true, map[string]float64{"0x1": 10, "0x2": 20, Idle: 0, counter.Global: 30}); samples[0].Over != 2*time.Millisecond {
+		if samples := wantBusy(t, g, records, true, map[string]float64{"0x1": 10, "0x2": 20, counter.Idle: 0, counter.Global: 30}); samples[0].Over != 2*time.Millisecond {
 			t.Errorf("the samples cover %v, want 2ms", samples[0].Over)
 		}
 	}
 }
 
 func TestVGPUsHostAndIdleAddUpToGlobal(t *testing.T) {
-	owners := map[Context]string{0x21: "1", 0x121: "2", 0x22: "3", 1: Host, 2: Host}
+	owners := map[Context]string{0x21: "1", 0x121: "2", 0x22: "3", 1: counter.Host, 2: counter.Host}
 	rapid.Check(t, func(t *rapid.T) {
 		g := rapid.SampledFrom(intel.GPUs).Draw(t, "gpu")
 		u, s := g.NewUnit(rapid.Uint64().Draw(t, "seed")), streamOf(g)
@@ -121,7 +121,7 @@ func TestVGPUsHostAndIdleAddUpToGlobal(t *testing.T) {
 				if pending != nil {
 					owner, ok := owners[Context(pending.Context)]
 					if !ok || pending.Stale {
-						owner = Idle
+						owner = counter.Idle
 					}
 					planted[owner] += float64(pending.Threads)
 				}

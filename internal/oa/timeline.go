@@ -162,7 +162,7 @@ func (t *timeline) resume() {
 func (t *timeline) stateLoss(until int64) {
 	if t.lost != nil {
 		t.events = append(t.events, event.Event{
-			Kind: event.KindLost, Name: t.lost.name, Time: t.lostSince, HostDuration: event.Some(until - t.lostSince),
+			Kind: event.KindLost, VGPU: counter.Global, Name: t.lost.name, Time: t.lostSince, HostDuration: event.Some(until - t.lostSince),
 			Message: t.lost.message, Cure: t.lost.cure,
 		})
 		t.lost = nil

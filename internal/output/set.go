@@ -70,6 +70,9 @@ func open(spec Spec) (*sink, error) {
 	if spec.Format == export.Perfetto {
 		return &sink{Spec: spec, file: file, writer: export.NewPerfettoWriter(file, export.PerfettoOptions{Channels: spec.Channels})}, nil
 	}
+	if spec.Format == export.CSV && spec.CountersOnly {
+		return &sink{Spec: spec, file: file, writer: export.NewCounterCSVWriter(file)}, nil
+	}
 	writer, err := export.NewWriter(spec.Format, file)
 	if err != nil {
 		file.Abort()

@@ -36,6 +36,8 @@ type Spec struct {
 	Path   string
 	// Channels asks a Perfetto trace for a track for each of NCCL's channels.
 	Channels bool
+	// CountersOnly says that all events will be those of a counter.Reading.
+	CountersOnly bool
 }
 
 // Parse reads [FORMAT=]PATH.

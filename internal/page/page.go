@@ -115,14 +115,30 @@ func (p *Page) Table(columns []Column, rows [][]string) {
 
 // WithLastCut returns the rows with their last cells, which are words, cut to the room that the others leave.
 func (p *Page) WithLastCut(columns []Column, rows [][]string) (cut [][]string) {
-	last := len(columns) - 1
-	others := Page{Width: math.MaxInt32}
-	others.Table(columns[:last], rows)
-	room := max(p.Width-widest(others.Lines)-len(columnGap), 1)
+	last, room := len(columns)-1, p.roomForLast(columns, rows)
 	for _, row := range rows {
 		cut = append(cut, append(slices.Clone(row[:last]), text.Truncate(text.Terminal(row[last]), room)))
 	}
 	return cut
+}
+
+// WithLastWrapped is WithLastCut, but goes on in further rows.
+func (p *Page) WithLastWrapped(columns []Column, rows [][]string) (wrapped [][]string) {
+	last, room := len(columns)-1, max(p.roomForLast(columns, rows), minNameWidth)
+	for _, row := range rows {
+		lines := text.Wrap(text.Terminal(row[last]), room)
+		wrapped = append(wrapped, append(slices.Clone(row[:last]), strings.Join(lines[:min(len(lines), 1)], "")))
+		for _, line := range lines[min(len(lines), 1):] {
+			wrapped = append(wrapped, append(make([]string, last), line))
+		}
+	}
+	return wrapped
+}
+
+func (p *Page) roomForLast(columns []Column, rows [][]string) int {
+	others := Page{Width: math.MaxInt32}
+	others.Table(columns[:len(columns)-1], rows)
+	return max(p.Width-widest(others.Lines)-len(columnGap), 1)
 }
 
 // Fits reports whether Table would cut nothing.

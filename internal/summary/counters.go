@@ -13,6 +13,9 @@ import (
 // maxCounters holds those of 4,096 GPUs.
 const maxCounters = 1 << 16
 
+// counterRowsInReport holds a machine of eight GPUs with seven MIG devices each.
+const counterRowsInReport = 64
+
 type counterKey struct {
 	Host string `json:"host,omitempty"`
 	GPU  string `json:"gpu,omitempty"`
@@ -78,9 +81,7 @@ func (v *view) counterTable() {
 	byHost := map[string][]counter.Sample{}
 	for _, c := range v.Counters {
 		s := counter.Sample{Name: c.Name, Unit: c.Unit, GPU: c.GPU, VGPU: c.VGPU, Value: *cmp.Or(c.Mean, c.Total)}
-		if c.Name != counter.MemoryTotal {
-			byHost[c.Host] = append(byHost[c.Host], s)
-		}
+		byHost[c.Host] = append(byHost[c.Host], s)
 	}
 	var rows [][]string
 	for _, host := range slices.Sorted(maps.Keys(byHost)) {
@@ -92,7 +93,11 @@ func (v *view) counterTable() {
 			rows = append(rows, cells)
 		}
 	}
-	rows, title := top(v, "GPU counters, means", rows)
+	shown, fit := v.rows, v.WithLastCut
+	if v.detailed {
+		shown, fit = counterRowsInReport, v.WithLastWrapped
+	}
+	rows, title := topOf(v, shown, "GPU counters, overall", rows)
 	columns := counter.Columns(title)
-	v.Table(columns, v.WithLastCut(columns, rows))
+	v.Table(columns, fit(columns, rows))
 }

@@ -164,10 +164,7 @@ func (c causeReport) lossMessage() string {
 }
 
 func (c causeReport) gapMessage() string {
-	missing := "calls"
-	if c.Name == driverGap {
-		missing = "driver events"
-	}
+	missing := cmp.Or(map[string]string{driverGap: "driver events", counterGap: "counter samples"}[c.Name], "calls")
 	return c.explained(text.Plural(c.Count, "gap") + " with an unknown number of " + missing)
 }
 

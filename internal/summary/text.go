@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/page"
 	"github.com/gtrace/gtrace/internal/text"
 )
@@ -122,6 +123,9 @@ func (v *view) headline() {
 		return
 	default:
 		v.Paragraph("The trace holds no GPU calls.")
+		if slices.ContainsFunc(v.Notes, func(c causeReport) bool { return c.Name == event.NoteCutShort }) {
+			return
+		}
 	}
 	if len(v.starvedGroups()) == 0 {
 		v.Paragraph("The job was idle, has been inside one call since before the attach, or ended before its libraries could be probed. " +

@@ -167,12 +167,14 @@ type cause struct{ code, message, cure string }
 
 func causeOf(e *event.Event) cause { return cause{e.Name, e.Message, e.Cure} }
 
-// driverGap is the code of a gap in the events of AMD's driver, and not in the job's calls.
-const driverGap = "driver_gap"
+// The codes of gaps in the events of AMD's driver and in the GPUs' counters, and not in the job's calls.
+const driverGap, counterGap = "driver_gap", "counter_gap"
 
 func gapOf(e *event.Event) cause {
 	if e.Driver != nil {
 		return cause{driverGap, e.Message, e.Cure}
+	} else if e.LostCounters() {
+		return cause{counterGap, e.Message, e.Cure}
 	}
 	return cause{"gap", e.Message, e.Cure}
 }

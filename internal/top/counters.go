@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/counter"
 	"github.com/gtrace/gtrace/internal/event"
@@ -13,6 +14,8 @@ import (
 const (
 	// maxCounters is above those of eight GPUs with 32 virtual ones each.
 	maxCounters = 1 << 13
+	// firstGap stands for the time between samples until there are two.
+	firstGap = int64(time.Minute)
 	// ofProcesses is the choice of each process's counters. No virtual GPU has this id.
 	ofProcesses = "Processes"
 )
@@ -24,12 +27,10 @@ type latest struct {
 	value float64
 	// at is when it was read, and gap the time since the one before.
 	at, gap int64
-	// order keeps that of their first arrival.
-	order int
 }
 
 func (c counters) add(e *event.Event) {
-	if e.Kind != event.KindCounter || e.GPU == "" || e.Name == event.MigratedToGPU || e.Name == event.MigratedToHost {
+	if !counter.IsPolled(e) {
 		return
 	}
 	key := counter.Sample{Name: e.Name, Unit: e.Unit, GPU: e.GPU, VGPU: e.VGPU}
@@ -40,7 +41,7 @@ func (c counters) add(e *event.Event) {
 	if known := c[key]; known != nil {
 		known.value, known.at, known.gap = e.Value, at, at-known.at
 	} else if len(c) < maxCounters {
-		c[key] = &latest{value: e.Value, at: at, order: len(c)}
+		c[key] = &latest{value: e.Value, at: at, gap: firstGap}
 	}
 }
 
@@ -52,14 +53,12 @@ func (c counters) expire(now int64) {
 // sections returns one for Global, one for each virtual GPU, and one for the processes.
 func (c counters) sections() (sections []section) {
 	byChoice := map[string][]counter.Sample{}
-	for _, s := range slices.SortedFunc(maps.Keys(c), func(a, b counter.Sample) int {
-		return cmp.Or(cmp.Compare(c[a].order, c[b].order), cmp.Compare(a.Name, b.Name))
-	}) {
+	for s, l := range c {
 		choice := cmp.Or(s.VGPU, ofProcesses)
-		s.Value = c[s].value
+		s.Value = l.value
 		byChoice[choice] = append(byChoice[choice], s)
 	}
-	for _, choice := range slices.SortedFunc(maps.Keys(byChoice), counter.CompareIDs) {
+	for _, choice := range slices.SortedFunc(maps.Keys(byChoice), processesLast) {
 		title := "vGPU " + choice
 		if choice == counter.Global || choice == ofProcesses {
 			title = text.Capitalized(choice)
@@ -75,6 +74,11 @@ func (c counters) sections() (sections []section) {
 		sections = append(sections, s)
 	}
 	return sections
+}
+
+func processesLast(a, b string) int {
+	last := map[string]int{ofProcesses: 1}
+	return cmp.Or(last[a]-last[b], counter.CompareIDs(a, b))
 }
 
 // showing returns the Frame with one table of counters: that of a choice, or else the first.

@@ -81,7 +81,9 @@ func (w *window) longestPlaces() map[*rank]string {
 }
 
 func (m *Model) quietWords(status Status) string {
-	if len(m.ranks) == 0 {
+	if len(m.ranks) == 0 && time.Duration(m.open*slotLength) < quietAfter {
+		return "No GPU call yet: the first take a few seconds to show."
+	} else if len(m.ranks) == 0 {
 		return "No GPU call yet. If the job is stuck, try gtrace hang."
 	}
 	var quiet finding.Who

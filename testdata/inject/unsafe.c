@@ -72,7 +72,13 @@ static int stay_in_list(struct dl_phdr_info *info, size_t size, void *data) {
 
 static void with_loader_lock(void) { dl_iterate_phdr(stay_in_list, NULL); }
 
-static void in_allocator(void) { inside_allocator(stay); }
+// Once released, it must not take the lock again and again: that would starve any other thread.
+static void in_allocator(void) {
+  if (releases)
+    stay();
+  else
+    inside_allocator(stay);
+}
 
 const struct kind unsafe_kinds[] = {
     {"handler", in_handler, 1},

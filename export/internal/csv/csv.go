@@ -21,18 +21,35 @@ type Writer struct {
 
 // New returns a Writer that writes to w.
 func New(w io.Writer) *Writer {
-	var header row
+	var all []event.Key
 	for k := range event.NumKeys {
+		all = append(all, k)
+	}
+	return newWriter(w, all)
+}
+
+// NewForCounters is New with only the columns of counters, notes and losses. It takes no event with another field.
+func NewForCounters(w io.Writer) *Writer {
+	return newWriter(w, []event.Key{
+		event.KeyKind, event.KeyName, event.KeyTime, event.KeyHost, event.KeyPID, event.KeyGPU, event.KeyVGPU,
+		event.KeyHostDuration, event.KeyValue, event.KeyUnit, event.KeyMessage, event.KeyCure,
+	})
+}
+
+func newWriter(w io.Writer, keys []event.Key) *Writer {
+	header := row{last: len(keys) - 1}
+	for i, k := range keys {
+		header.places[k] = i
 		header.String(k, k.String())
 	}
 	out := bufio.NewWriterSize(w, 64<<10)
 	_, _ = out.Write(header.finish()) // out repeats an error at its next use.
-	return &Writer{out: out}
+	return &Writer{out: out, row: header}
 }
 
 // Write buffers the row for e.
 func (w *Writer) Write(e *event.Event) error {
-	w.row = row{text: w.row.text[:0]}
+	w.row.text, w.row.column = w.row.text[:0], 0
 	e.Visit(&w.row)
 	_, err := w.out.Write(w.row.finish())
 	return err
@@ -46,22 +63,26 @@ func (w *Writer) Close() error { return w.Flush() }
 
 // row builds one line from fields that arrive in the order of their keys.
 type row struct {
-	text   []byte
-	column event.Key
+	text []byte
+	// places has the column of each key.
+	places       [event.NumKeys]int
+	column, last int
 }
 
 // cell returns the text up to the start of k's cell.
-func (r *row) cell(k event.Key) []byte {
+func (r *row) cell(k event.Key) []byte { return r.upTo(r.places[k]) }
+
+func (r *row) upTo(column int) []byte {
 	b := r.text
-	for range k - r.column {
+	for range column - r.column {
 		b = append(b, ',')
 	}
-	r.column = k
+	r.column = column
 	return b
 }
 
 func (r *row) finish() []byte {
-	r.text = append(r.cell(event.NumKeys-1), "\r\n"...)
+	r.text = append(r.upTo(r.last), "\r\n"...)
 	return r.text
 }
 

@@ -33,6 +33,8 @@ func lossName(e *event.Event) string {
 	what := "record"
 	if e.Driver != nil {
 		what = "driver event"
+	} else if e.LostCounters() {
+		what = "counter sample"
 	}
 	name := "LOST an unknown number of " + what + "s"
 	if e.Count.OK {

@@ -102,7 +102,7 @@ func (w *Writer) Write(e *event.Event) error {
 		w.samples.codeValues(e)[pcSamples]++
 	case event.KindLost:
 		switch {
-		case e.Driver != nil: // the profile holds none of the driver's events
+		case e.Driver != nil || e.LostCounters(): // the profile holds none of those
 		case e.Shed() != nil:
 			w.shed.Add(e)
 		case e.Count.OK:

@@ -52,7 +52,7 @@ func New(create func() (File, error)) *Writer {
 func (w *Writer) Write(e *event.Event) error {
 	w.tally.missing.Add(e)
 	w.tally.shed.Add(e)
-	if e.Kind == event.KindLost && e.Driver == nil {
+	if e.Kind == event.KindLost && e.Driver == nil && !e.LostCounters() {
 		w.tally.lost += e.Count.Value
 	}
 	if w.err != nil || e.Process == nil || e.Captured || e.Status.OK && e.Kind != event.KindWait {

@@ -2,7 +2,6 @@
 package vgpus
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -60,7 +59,7 @@ func Find(sysfs, address string) (found []VGPU) {
 		}
 		found = append(found, v)
 	}
-	slices.SortFunc(found, func(a, b VGPU) int { return cmp.Or(len(a.ID)-len(b.ID), strings.Compare(a.ID, b.ID)) })
+	slices.SortFunc(found, func(a, b VGPU) int { return counter.CompareIDs(a.ID, b.ID) })
 	return found
 }
 

@@ -18,23 +18,38 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Find looks for a program in PATH, but not in its relative entries: root may be in anyone's folder.
+// Find looks for a program in PATH, but not in its relative entries: root may be in anyone's folder. Nor does root
+// take one that another user could replace.
 func Find(name string) (path string, found bool) {
 	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
 		if !filepath.IsAbs(folder) {
 			continue
 		}
-		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil {
+		if path, err := exec.LookPath(filepath.Join(folder, name)); err == nil && (os.Geteuid() != 0 || onlyRootWrites(folder) && onlyRootWrites(path)) {
 			return path, true
 		}
 	}
 	return "", false
 }
 
+func onlyRootWrites(path string) bool {
+	var stat unix.Stat_t
+	return unix.Stat(path, &stat) == nil && stat.Uid == 0 && stat.Mode&0o002 == 0 && (stat.Gid == 0 || stat.Mode&0o020 == 0)
+}
+
+// running keeps programs that are stuck in a driver, and cannot be killed, from piling up.
+var running = make(chan struct{}, 8)
+
 // Run gives each line that a program prints, errors included, to take. It kills the program when ctx
 // is done, take fails or a line exceeds 64 KiB, and so does the kernel when gtrace ends. It returns
 // once the program is gone, which one that is stuck in a driver may never be.
 func Run(ctx context.Context, take func(line string) error, path string, arguments ...string) error {
+	select {
+	case running <- struct{}{}:
+		defer func() { <-running }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
 	// Pdeathsig is sent when the thread that forked ends, and Go may end any thread that is not held.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()

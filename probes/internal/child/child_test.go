@@ -56,7 +56,7 @@ func TestAWrappersChildIsKnownAndASilentProgramIsKilled(t *testing.T) {
 		}
 		cancel()
 		return nil
-	}, "/bin/sh", "-c", `sh -c 'echo $$; sleep 600; :'; :`)
+	}, "/bin/sh", "-c", `ln -s /bin/sh "$0"; "$0" -c 'echo $$; sleep 600; :'; :`, t.TempDir()+"/nvidia-smi")
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

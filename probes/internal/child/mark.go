@@ -4,7 +4,9 @@ package child
 
 import (
 	"maps"
+	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -30,7 +32,7 @@ func remember(pid int) {
 	recent.started[pid] = time.Now()
 }
 
-// Is reports whether a process works for a gtrace, or did so for this one a moment ago. Such a
+// Is reports whether a process is some gtrace's nvidia-smi, or was started by this one a moment ago. Such a
 // process may load a GPU library, but is no job.
 func Is(pid int) bool {
 	recent.Lock()
@@ -41,6 +43,11 @@ func Is(pid int) bool {
 	}
 	process, err := procfs.NewProc(pid)
 	if err != nil {
+		return false
+	}
+	// Any user could set the mark. And unlike the status, the environment is read under the process's locks.
+	status, err := process.NewStatus()
+	if err != nil || !strings.HasPrefix(status.Name, "nvidia-smi") || status.UIDs[0] != 0 && status.UIDs[0] != uint64(os.Getuid()) {
 		return false
 	}
 	environment, _ := process.Environ() // one that cannot be read has no mark

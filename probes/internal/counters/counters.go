@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -21,7 +22,9 @@ const (
 	patience = 30 * time.Second
 	// closePatience keeps a source that is stuck from delaying gtrace's end.
 	closePatience = 2 * time.Second
-	// maxProblems bounds those that one source may report.
+	// A problem is reported again once it has been gone for problemLife, which is above any source's time
+	// between tries. A source may have maxProblems at a time.
+	problemLife = 10 * time.Minute
 	maxProblems = 32
 )
 
@@ -29,18 +32,30 @@ const (
 type Set struct {
 	machine source.Machine
 	workers []*worker
+	// unlisted is why the PCI bus could not be read.
+	unlisted error
 }
 
 // Open finds the GPUs and their sources. The caller must Close the Set.
 func Open(machine source.Machine) *Set {
-	machine.GPUs = onBus(machine)
-	set := &Set{machine: machine}
+	set := new(Set)
+	machine.GPUs, set.unlisted = onBus(machine)
+	set.machine = machine
 	for _, s := range sources {
 		if opened := s.open(machine); opened != nil {
 			set.workers = append(set.workers, &worker{name: s.name, source: opened, busy: make(chan struct{}, 1)})
 		}
 	}
 	return set
+}
+
+// Empty reports, without waiting for a driver, whether no GPU has been found.
+func (set *Set) Empty() bool { return len(set.machine.GPUs)+len(set.workers) == 0 }
+
+// outdated reports whether a GPU has come or gone, or has changed its driver.
+func (set *Set) outdated() bool {
+	now, _ := onBus(set.machine) // then there are none
+	return !slices.EqualFunc(now, set.machine.GPUs, func(a, b counter.GPU) bool { return a.Address == b.Address && a.Driver == b.Driver })
 }
 
 // A worker calls one source, one call at a time.
@@ -55,7 +70,7 @@ type worker struct {
 func ask[T any](ctx context.Context, w *worker, limit time.Duration, call func() (T, error)) (none T, _ error) {
 	stuck := &counter.Problem{
 		Code: "counters_stuck", Message: fmt.Sprintf("the counters of %s have not answered for %s", w.name, limit),
-		Cure: "look for errors of the GPU in dmesg",
+		Cure: "look for errors of the GPU in dmesg", Lost: limit,
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, limit, stuck)
 	defer cancel()
@@ -87,7 +102,7 @@ func ask[T any](ctx context.Context, w *worker, limit time.Duration, call func()
 
 // GPUs returns the GPUs with their virtual ones, and why anything is missing.
 func (set *Set) GPUs(ctx context.Context) (gpus []counter.GPU, problems []counter.Problem) {
-	gpus = slices.Clone(set.machine.GPUs)
+	gpus, problems = slices.Clone(set.machine.GPUs), counter.Problems(set.unlisted)
 	for _, w := range set.workers {
 		known, err := ask(ctx, w, patience, w.source.GPUs)
 		problems = append(problems, counter.Problems(err)...)
@@ -128,19 +143,21 @@ func (set *Set) Poll(ctx context.Context, deliver func(counter.Reading)) {
 func (w *worker) poll(ctx context.Context, interval time.Duration, deliver func(counter.Reading)) {
 	tick := time.NewTicker(interval)
 	defer tick.Stop()
-	var reported []counter.Problem
+	lastSeen := map[counter.Problem]time.Time{}
 	for {
 		samples, err := ask(ctx, w, patience, w.source.Read)
 		if ctx.Err() != nil {
 			return
 		}
 		reading := counter.Reading{Time: time.Now(), Samples: samples}
+		maps.DeleteFunc(lastSeen, func(_ counter.Problem, at time.Time) bool { return reading.Time.Sub(at) > problemLife })
 		for _, problem := range counter.Problems(err) {
-			if problem.Lost == 0 {
-				if len(reported) == maxProblems || slices.Contains(reported, problem) {
+			if _, known := lastSeen[problem]; problem.Lost == 0 {
+				if !known && len(lastSeen) == maxProblems {
+					continue
+				} else if lastSeen[problem] = reading.Time; known {
 					continue
 				}
-				reported = append(reported, problem)
 			}
 			reading.Problems = append(reading.Problems, problem)
 		}

@@ -5,7 +5,9 @@ package counters
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,9 +20,15 @@ import (
 var vendors = map[uint64]string{0x1002: counter.AMD, 0x8086: counter.Intel, 0x10de: counter.NVIDIA}
 
 // onBus returns the GPUs of the PCI bus, without their virtual functions.
-func onBus(m source.Machine) (gpus []counter.GPU) {
+func onBus(m source.Machine) (gpus []counter.GPU, _ error) {
 	const display, accelerator = 0x03, 0x12 // AMD's Instinct GPUs have the latter, and so have Intel's NPUs
-	entries, _ := os.ReadDir(m.Device(""))  // a machine may have no such bus
+	entries, err := os.ReadDir(m.Device(""))
+	if errors.Is(err, fs.ErrNotExist) { // a machine may have no such bus
+		_, err = os.Stat(filepath.Join(m.Sysfs, "devices"))
+	}
+	if err != nil {
+		return nil, &counter.Problem{Code: "no_sysfs", Message: fmt.Sprintf("the GPUs cannot be listed (%v)", err), Cure: "give --sysfs the folder at which the host's /sys is mounted"}
+	}
 	for _, entry := range entries {
 		folder := m.Device(entry.Name())
 		class, _ := source.Number(folder, "class")
@@ -32,7 +40,7 @@ func onBus(m source.Machine) (gpus []counter.GPU) {
 			gpus = append(gpus, counter.GPU{Address: entry.Name(), Vendor: vendor, Driver: source.Link(folder, "driver")})
 		}
 	}
-	return gpus
+	return gpus, nil
 }
 
 // complete adds what PCI says of a GPU, where no source knew better.

@@ -14,12 +14,53 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
 
-// Record gives a recorder the counters of all GPUs, and of the processes that it records, until ctx is done.
-// It then calls stopped, and closes the sources.
-func Record(ctx context.Context, out *recorder.Recorder, sysfs string, interval time.Duration, stopped func()) {
-	set := Open(source.Machine{Sysfs: sysfs, Interval: interval, PIDs: out.PIDs})
-	defer set.Close()
-	defer stopped()
+// rescanInterval is how soon a driver that is loaded later is noticed.
+const rescanInterval = 30 * time.Second
+
+// A Recording gives a recorder the counters of all GPUs, and of the processes that it records.
+type Recording struct {
+	Out      *recorder.Recorder
+	Sysfs    string
+	Interval time.Duration
+	// Warn, if set, is told of each note.
+	Warn func(message string)
+}
+
+// Run records until ctx is done. It then calls stopped, and closes the sources.
+func (r Recording) Run(ctx context.Context, stopped func()) {
+	for {
+		set := Open(source.Machine{Sysfs: r.Sysfs, Interval: r.Interval, PIDs: r.Out.PIDs})
+		r.record(set.whileCurrent(ctx), set)
+		if ctx.Err() != nil {
+			stopped()
+			set.Close()
+			return
+		}
+		set.Close()
+	}
+}
+
+// whileCurrent returns a context that also ends when the Set is outdated.
+func (set *Set) whileCurrent(ctx context.Context) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for tick := time.Tick(rescanInterval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-tick:
+				if set.outdated() {
+					return
+				}
+			}
+		}
+	}()
+	return ctx
+}
+
+func (r Recording) record(ctx context.Context, set *Set) {
+	out := r.Out
 	host, _ := os.Hostname() // a host with no name is left without one
 	var refusedSince time.Time
 	set.Poll(ctx, func(reading counter.Reading) {
@@ -30,11 +71,11 @@ func Record(ctx context.Context, out *recorder.Recorder, sysfs string, interval 
 			allKept = out.OfferFor(s.PID, record.Counter, fields, info.Encode()) && allKept
 		}
 		for _, problem := range reading.Problems {
-			allKept = post(out, problem) && allKept
+			allKept = r.post(problem) && allKept
 		}
 		if !allKept && refusedSince.IsZero() {
-			refusedSince = reading.Time.Add(-interval)
-		} else if allKept && !refusedSince.IsZero() && post(out, refused(reading.Time.Sub(refusedSince))) {
+			refusedSince = reading.Time.Add(-r.Interval)
+		} else if allKept && !refusedSince.IsZero() && r.post(refused(reading.Time.Sub(refusedSince))) {
 			refusedSince = time.Time{}
 		}
 	})
@@ -44,11 +85,13 @@ func Record(ctx context.Context, out *recorder.Recorder, sysfs string, interval 
 	}
 }
 
-func post(out *recorder.Recorder, problem counter.Problem) (kept bool) {
+func (r Recording) post(problem counter.Problem) (kept bool) {
 	if problem.Lost > 0 {
-		return out.Offer(record.CounterLoss, 0, lossFields(problem), noteOf(problem).Encode())
+		return r.Out.Offer(record.CounterLoss, 0, lossFields(problem), noteOf(problem).Encode())
 	}
-	out.Note(0, noteOf(problem))
+	if r.Out.Note(0, noteOf(problem)); r.Warn != nil {
+		r.Warn(problem.Error())
+	}
 	return true
 }
 

@@ -4,6 +4,7 @@
 package amd
 
 import (
+	"errors"
 	"path/filepath"
 
 	"github.com/gtrace/gtrace/internal/counter"
@@ -49,11 +50,12 @@ func OpenGPUs(m source.Machine) source.Source {
 func (g *gpus) GPUs() ([]counter.GPU, error) { return nil, nil }
 func (g *gpus) Close()                       {}
 
-func (g *gpus) Read() (samples []counter.Sample, _ error) {
+func (g *gpus) Read() (samples []counter.Sample, err error) {
 	for _, address := range g.addresses {
 		folder := g.machine.Device(address)
-		// A read would wake the GPU.
+		// A read would wake the GPU, which runs nothing meanwhile.
 		if source.Text(folder, "power/runtime_status") == "suspended" {
+			samples = append(samples, counter.Sample{Name: counter.Busy, Unit: counter.Percent, GPU: address, VGPU: counter.Global})
 			continue
 		}
 		last := ""
@@ -67,6 +69,11 @@ func (g *gpus) Read() (samples []counter.Sample, _ error) {
 				last = a.name
 			}
 		}
+		if last == "" {
+			err = errors.Join(err, &counter.Problem{
+				Code: "amdgpu_counters", Message: "amdgpu gives no counters of " + address, Cure: "look for a reset of the GPU in dmesg",
+			})
+		}
 	}
-	return samples, nil
+	return samples, err
 }

@@ -15,6 +15,9 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/proc"
 )
 
+// occupancyInterval is just under the default time between readings.
+const occupancy, occupancyInterval = "cu_occupancy", 900 * time.Millisecond
+
 // figures are KFD's files for one process, with a place for the GPU's id. A total becomes its growth.
 var figures = []struct {
 	path, name, unit string
@@ -22,7 +25,7 @@ var figures = []struct {
 	total            bool
 }{
 	{"vram_%d", "kfd_memory_used", counter.Bytes, 1, false},
-	{"stats_%d/cu_occupancy", "cu_occupancy", counter.Count, 1, false},
+	{"stats_%d/cu_occupancy", occupancy, counter.Count, 1, false},
 	{"stats_%d/evicted_ms", "evicted_time", counter.Nanoseconds, 1e6, true},
 	{"sdma_%d", "sdma_time", counter.Nanoseconds, 1e3, true},
 	{"counters_%d/faults", "page_faults", counter.Count, 1, true},
@@ -37,6 +40,8 @@ type processes struct {
 	// totals are those of the last Read, by path.
 	totals map[string]uint64
 	readAt time.Time
+	// occupancyDue spaces out the one read for which the driver takes locks and programs the GPU.
+	occupancyDue time.Time
 }
 
 // OpenProcesses is the source.Opener of KFD's figures.
@@ -66,16 +71,21 @@ func (p *processes) Read() (samples []counter.Sample, err error) {
 	now, totals := time.Now(), map[string]uint64{}
 	for _, pid := range p.machine.Processes(p.folder) {
 		for _, gpu := range p.gpus {
-			samples = append(samples, p.readOne(pid, gpu, now.Sub(p.readAt), totals)...)
+			samples = append(samples, p.readOne(pid, gpu, now, totals)...)
 		}
 	}
-	p.totals, p.readAt = totals, now
+	if p.totals, p.readAt = totals, now; now.After(p.occupancyDue) && samples != nil {
+		p.occupancyDue = now.Add(occupancyInterval)
+	}
 	return samples, nil
 }
 
 // readOne returns nothing for a GPU on which the process has never had memory: KFD lists every GPU for each.
-func (p *processes) readOne(pid int, gpu kfd.GPU, over time.Duration, totals map[string]uint64) (samples []counter.Sample) {
+func (p *processes) readOne(pid int, gpu kfd.GPU, now time.Time, totals map[string]uint64) (samples []counter.Sample) {
 	for i, f := range figures {
+		if f.name == occupancy && !now.After(p.occupancyDue) {
+			continue
+		}
 		path := filepath.Join(p.folder, strconv.Itoa(pid), fmt.Sprintf(f.path, gpu.ID))
 		n, known := source.Number(path)
 		before, seen := p.totals[path]
@@ -90,7 +100,7 @@ func (p *processes) readOne(pid int, gpu kfd.GPU, over time.Duration, totals map
 			if !seen || n < before { // the latter for a pid that was reused
 				continue
 			}
-			s.Value, s.Over = float64(n-before)*f.times, over
+			s.Value, s.Over = float64(n-before)*f.times, now.Sub(p.readAt)
 		}
 		samples = append(samples, s)
 	}

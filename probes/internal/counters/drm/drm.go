@@ -76,13 +76,18 @@ func (c *clients) Read() (_ []counter.Sample, err error) {
 	for _, d := range c.descriptors {
 		fdinfo, _ := os.ReadFile(fmt.Sprintf("/proc/%d/fdinfo/%s", d.pid, d.name)) // it may have been closed
 		// A client that several processes share counts for the first.
-		if one := parse(string(fdinfo)); one != nil && seen[one.clientID] == nil && slices.Contains(c.gpus, one.gpu) {
+		if one := parse(string(fdinfo)); one != nil && seen[one.clientID] == nil && c.knows(one.gpu) {
 			seen[one.clientID] = one
 			sums.addClient(d.pid, one, c.last[one.clientID], now.Sub(c.readAt))
 		}
 	}
 	c.last, c.readAt = seen, now
 	return sums.samples(), err
+}
+
+// knows takes a virtual function that the host itself uses, too.
+func (c *clients) knows(address string) bool {
+	return slices.Contains(c.gpus, address) || !strings.Contains(address, "/") && slices.Contains(c.gpus, source.Link(c.machine.Device(address), "physfn"))
 }
 
 func (c *clients) search() (err error) {

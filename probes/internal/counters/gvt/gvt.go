@@ -63,8 +63,8 @@ func (s *gpus) Read() (samples []counter.Sample, err error) {
 
 func (g *gpu) take(machine source.Machine) (samples []counter.Sample, err error) {
 	present := vgpus.Find(machine.Sysfs, g.address)
-	// An open stream keeps the GPU from sleeping and shuts other profilers out.
-	wanted := machine.Asked || present != nil
+	// An open stream keeps the GPU from sleeping and shuts other profilers out. Unasked, only a split is worth that.
+	wanted := machine.Asked || present != nil && !vgpus.AnyAnonymous(present)
 	if vgpus.AnyAnonymous(present) {
 		err = vgpus.NoHardwareID
 	}
@@ -83,6 +83,7 @@ func (g *gpu) take(machine source.Machine) (samples []counter.Sample, err error)
 		err = errors.Join(err, failure, &counter.Problem{
 			Code: "oa_reports_lost", Lost: time.Since(since),
 			Message: "reports of the OA stream of " + g.address + " were lost, and its counters cover only the rest of the interval",
+			Cure:    "leave gtrace more time on a core",
 		})
 	}
 	if failure != nil || !wanted {

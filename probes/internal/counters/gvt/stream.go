@@ -89,7 +89,7 @@ func (s *stream) owners() func(oa.Context) string {
 	candidates := slices.Concat(s.present, before)
 	rest := ""
 	if !vgpus.AnyAnonymous(candidates) {
-		rest = oa.Host
+		rest = counter.Host
 		s.sums.Expect(rest)
 	}
 	for _, v := range s.present {

@@ -48,7 +48,7 @@ func (r *reader) askMIG(ctx context.Context) (reading, error) {
 	// It fails if any GPU is broken, but still lists the others.
 	list, err := r.smi.ask(ctx, migFeed, "-L")
 	instances, parseError := parseMIG(query, list, devices)
-	instances.problems = append(instances.problems, err, migNotBusy)
+	instances.problems = append(instances.problems, err)
 	return instances, parseError
 }
 

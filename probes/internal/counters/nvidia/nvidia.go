@@ -4,11 +4,13 @@
 package nvidia
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -49,8 +51,9 @@ func Open(machine source.Machine) source.Source {
 	if len(gpus) == 0 {
 		return nil
 	}
-	if !slices.ContainsFunc(gpus, func(gpu counter.GPU) bool { return gpu.Driver == "nvidia" || gpu.Driver == "" }) {
-		return unusable{otherDriver(gpus[0].Driver)}
+	// As root, nvidia-smi would load the driver, which would then take GPUs that were set aside.
+	if !slices.ContainsFunc(gpus, func(gpu counter.GPU) bool { return gpu.Driver == "nvidia" }) {
+		return unusable{otherDriver(cmp.Or(gpus[0].Driver, "not loaded"))}
 	}
 	path, found := child.Find("nvidia-smi")
 	if !found {
@@ -161,9 +164,14 @@ func (r *reader) Read() ([]counter.Sample, error) {
 		r.reading = true
 		r.start()
 		r.startProcesses()
-		r.await(firstWait)
+		if !r.await(firstWait) {
+			r.board.post(gpuFeed, reading{problems: []error{slow}})
+		}
 	}
 	samples := r.board.takeSamples()
+	if slices.ContainsFunc(samples, func(s counter.Sample) bool { return strings.HasPrefix(s.VGPU, "mig") }) {
+		r.board.post(migFeed, reading{problems: []error{migNotBusy}})
+	}
 	if r.PIDs != nil {
 		pids := r.PIDs()
 		samples = slices.DeleteFunc(samples, func(s counter.Sample) bool { return s.PID != 0 && !slices.Contains(pids, s.PID) })

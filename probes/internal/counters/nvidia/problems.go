@@ -13,7 +13,12 @@ var (
 	missing = &counter.Problem{
 		Code:    "nvidia_smi_missing",
 		Message: "NVIDIA's counters are missing, since nvidia-smi is not in PATH",
-		Cure:    "install it from the driver's packages, or add its folder to PATH, which sudo resets",
+		Cure:    "install it from the driver's packages, or add its folder to PATH, which sudo resets; as root, only root may be able to change it",
+	}
+	slow = &counter.Problem{
+		Code:    "nvidia_smi_slow",
+		Message: fmt.Sprintf("NVIDIA's counters begin late or not at all, since nvidia-smi did not answer within %v", firstWait),
+		Cure:    "turn persistence mode on, and look for an Xid error in dmesg",
 	}
 	otherNamespace = &counter.Problem{
 		Code:    "nvidia_pids",

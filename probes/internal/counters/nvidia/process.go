@@ -4,19 +4,16 @@ package nvidia
 
 import (
 	"context"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/gtrace/gtrace/internal/counter"
+	"github.com/gtrace/gtrace/probes/internal/proc"
 )
-
-// hostNamespace has the same number on every kernel.
-const hostNamespace = "pid:[4026531836]"
 
 // startProcesses starts the loop that reads each compute process's memory.
 func (r *reader) startProcesses() {
-	if namespace, _ := os.Readlink("/proc/self/ns/pid"); namespace != hostNamespace {
+	if !proc.InFirstNamespace() {
 		r.board.fail(processFeed, otherNamespace)
 		return
 	}

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/gtrace/gtrace/internal/counter"
-	"github.com/gtrace/gtrace/internal/oa"
 	"github.com/gtrace/gtrace/probes/internal/counters/source"
 )
 
@@ -123,7 +122,7 @@ func (g *gpu) sample(over time.Duration) (samples []counter.Sample, _ error) {
 			if u.engines == 0 || len(g.groups) == 1 {
 				continue
 			}
-			vgpu := oa.Host
+			vgpu := counter.Host
 			if function > 0 {
 				vgpu = g.virtual[function-1].ID
 			}

@@ -17,9 +17,10 @@ import (
 // maxListed is how many of an input's ids an error names.
 const maxListed = 64
 
-// A vgpuCut is export's --vgpu and --sysfs. The zero vgpuCut keeps all events as they are.
+// A vgpuCut is an offline command's --vgpu and --sysfs.
 type vgpuCut struct {
 	choice counter.Choice
+	sysfs  folder
 	// owners maps the contexts of an i915-perf recording to the IDs of GVT-g's virtual GPUs.
 	owners map[string]string
 	// anonymous says that sysfs has virtual GPUs, and does not tell their contexts.
@@ -31,13 +32,14 @@ type vgpuCut struct {
 
 // resolve reads sysfs. This machine's may have nothing to do with the input, so unless the user names
 // it, it is read only for an id that no recording has of itself.
-func (c *vgpuCut) resolve(sysfs string) {
+func (c *vgpuCut) resolve() {
+	sysfs := string(c.sysfs)
 	c.owners, c.seen = map[string]string{}, map[string]bool{}
 	digits, isContext := strings.CutPrefix(string(c.choice), "0x")
 	if id, err := strconv.ParseUint(digits, 16, 32); isContext && err == nil {
 		c.choice = counter.Choice(oa.Context(id).String())
 	}
-	if sysfs == "" && (!c.choice.IsOne() || isContext || c.choice == oa.Idle) {
+	if sysfs == "" && (!c.choice.IsOne() || isContext || c.choice == counter.Idle) {
 		return
 	}
 	all := vgpus.Find(cmp.Or(sysfs, "/sys"), vgpus.AnyGPU)
@@ -54,7 +56,7 @@ func (c *vgpuCut) resolve(sysfs string) {
 
 // rename gives a context's counter to its virtual GPU, and notes which there are.
 func (c *vgpuCut) rename(e *event.Event) {
-	if e.VGPU == "" || c.seen == nil {
+	if e.Kind != event.KindCounter || e.VGPU == "" {
 		return
 	}
 	e.VGPU = cmp.Or(c.owners[e.VGPU], e.VGPU)
