@@ -20,6 +20,7 @@ func eachPluginNCCL(t *testing.T, test func(*testing.T, testbed.Options)) {
 }
 
 func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		for name, way := range map[string]wayIn{"installed": installed, "started": startedByGtrace} {
 			t.Run(name, func(t *testing.T) {
@@ -42,6 +43,7 @@ func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
 }
 
 func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		testbed.RequireRoot(t)
 		options.Env = []string{"NCCL_ALLGATHERV_ENABLE=0"} // or a Broadcast is not timed
@@ -67,6 +69,7 @@ func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
 
 // Before 2.32 these make NCCL lose count. No time may then be another work's, and the job must still end.
 func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		for name, change := range map[string]func(*testbed.Options){
 			"send to oneself":   func(o *testbed.Options) { o.NoSelfSends = false },
@@ -91,6 +94,7 @@ func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 }
 
 func TestReplaysOfAGraphCapturedInTheTraceAreTimedOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		options.Graphs, options.NoEarlyGraph, options.ReplaysOnly = true, true, true
 		j := installed(t, options)
@@ -110,6 +114,7 @@ func TestReplaysOfAGraphCapturedInTheTraceAreTimedOnEveryNCCL(t *testing.T) {
 }
 
 func TestAgentGivesAStrippedNCCLsCollectivesTheirNumbers(t *testing.T) {
+	t.Parallel()
 	nccl, err := testbed.InstallNCCL(testbed.DefaultNCCL)
 	must(t, err)
 	stripped, err := nccl.Stripped()
@@ -120,6 +125,7 @@ func TestAgentGivesAStrippedNCCLsCollectivesTheirNumbers(t *testing.T) {
 }
 
 func TestEveryKindOfWorkIsTimedAndNamed(t *testing.T) {
+	t.Parallel()
 	j := installed(t, testbed.Options{Workload: testbed.CUDA, Ranks: 1, Graphs: true, CUPTI: testbed.CUPTILoaded})
 	checkAllWork(t, j)
 	j.expectNotes(t)
@@ -135,6 +141,7 @@ func TestEveryKindOfWorkIsTimedAndNamed(t *testing.T) {
 }
 
 func TestAgentBacksOffFromCUPTIAndSaysWhy(t *testing.T) {
+	t.Parallel()
 	for note, options := range map[string]testbed.Options{
 		"cupti_other_client": {CUPTI: testbed.CUPTITaken},
 		"cupti_version":      {CUPTIVersion: 990000},

@@ -28,6 +28,7 @@ func passText(s shaped) string {
 }
 
 func TestPyTorchAttentionHasItsShapesAndKernels(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := pytorch.Start(t, pytorch.Options{Script: testbed.Testdata("blas", "attention.py"), Ranks: 1})
 	tr := attach(t, job.PID)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestExitStatusIsTheCommands(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	for script, status := range map[string]int{"exit 0": 0, "exit 7": 7, "kill -TERM $$": 128 + int(syscall.SIGTERM)} {
 		dir := t.TempDir()
@@ -25,6 +26,7 @@ func TestExitStatusIsTheCommands(t *testing.T) {
 }
 
 func TestCommandAndOutputsBelongToTheUserWhoRanSudo(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	dir := openFolder(t)
 	command := gtraceIn(dir, "--", "sh", "-c", `echo "$(id -u) $(id -G) $USER" >identity`)
@@ -60,6 +62,7 @@ func startPuppetUnderGtrace(t *testing.T, job []string, flags ...string) (*puppe
 }
 
 func TestCommandIsTracedFromItsStartOrTheGapIsReported(t *testing.T) {
+	t.Parallel()
 	p, tr := startPuppetUnderGtrace(t, []string{caseFile(t, "job"), loadTinyDriver(t), "launch 5"})
 	p.launchUntilTraced(tr.path(captureFile))
 	last := p.do("new-thread 5")
@@ -70,6 +73,7 @@ func TestCommandIsTracedFromItsStartOrTheGapIsReported(t *testing.T) {
 }
 
 func TestCommandGoesOnAfterTheDuration(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	command := gtraceIn(t.TempDir(), "-d", "100ms", "-o", eventsFile, "--", "sh", "-c", "read -r status; exit $status")
 	input, err := command.StdinPipe()
@@ -85,6 +89,7 @@ func TestCommandGoesOnAfterTheDuration(t *testing.T) {
 }
 
 func TestCommandGetsItsOwnFlagsAndNoneOfGtracesFiles(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := []string{"sh", "-c", `echo "$@"; ls /proc/self/fd; echo end`, "sh", "-p", "--all", "export", "--help"}
 	alone := runWell(t, exec.Command(job[0], job[1:]...)).stdout

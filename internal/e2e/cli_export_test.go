@@ -27,6 +27,7 @@ func sampleFolder(t *testing.T) string {
 }
 
 func TestExportMergesAFolderByContentWithoutRoot(t *testing.T) {
+	t.Parallel()
 	dir := sampleFolder(t)
 	r := runWell(t, withoutRoot(gtraceIn(dir, "export", ".", "rank1.bin", "-o", "jsonl=-")))
 	for rank := range 2 {
@@ -38,18 +39,21 @@ func TestExportMergesAFolderByContentWithoutRoot(t *testing.T) {
 }
 
 func TestExportReadsStandardInput(t *testing.T) {
+	t.Parallel()
 	command := gtraceIn("", "export", "-", "-o", "jsonl=-")
 	command.Stdin = bytes.NewReader(contentOf(t, sampleCapture(t, 0)))
 	wantNumbers(t, parseEvents(t, []byte(runWell(t, command).stdout)), 0, numbersFrom(1, sampleLaunches))
 }
 
 func TestExportKeepsOnlyTheRanksAskedFor(t *testing.T) {
+	t.Parallel()
 	all := exportedEvents(t, sampleFolder(t), "--ranks", "1,4-7")
 	wantNumbers(t, all, 0, nil)
 	wantNumbers(t, all, 1, numbersFrom(1, sampleLaunches))
 }
 
 func TestExportCutsByTimeInEveryNotation(t *testing.T) {
+	t.Parallel()
 	capture := sampleCapture(t, 0)
 	whole := exportedEvents(t, capture)
 	kernels := whole.of("kernel")
@@ -68,6 +72,7 @@ func TestExportCutsByTimeInEveryNotation(t *testing.T) {
 }
 
 func TestOutputFormatFollowsTheExtensionUnlessNamed(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	host, err := os.Hostname()
 	must(t, err)
@@ -94,11 +99,13 @@ func TestOutputFormatFollowsTheExtensionUnlessNamed(t *testing.T) {
 }
 
 func TestReportCutsAsExportDoes(t *testing.T) {
+	t.Parallel()
 	report := runWell(t, gtraceIn(sampleFolder(t), "report", ".", "--ranks", "1", "--from", "0s"))
 	wantPhrases(t, report.stdout, "Traced 1 rank on node01")
 }
 
 func TestReportSummarisesAllRanks(t *testing.T) {
+	t.Parallel()
 	dir := sampleFolder(t)
 	text := runWell(t, withoutRoot(gtraceIn(dir, "report", "."))).stdout
 	wantPhrases(t, text, "2 ranks", "Kernels", fmt.Sprint(" ", 2*sampleLaunches, " "), "cuStreamSynchronize")
@@ -118,6 +125,7 @@ func TestReportSummarisesAllRanks(t *testing.T) {
 }
 
 func TestCopiesOfACaptureCountOnceAndTheLongestIsRead(t *testing.T) {
+	t.Parallel()
 	dir, whole := t.TempDir(), contentOf(t, sampleCapture(t, 0))
 	putFile(t, dir, "a.gtrace", whole[:len(whole)/2])
 	putFile(t, dir, "b.gtrace", whole)

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPIDsAreTakenAsPeopleTypeThem(t *testing.T) {
+	t.Parallel()
 	a, b := startPuppet(t), startPuppet(t)
 	thread := strconv.Itoa(a.do("old-thread 1")[0].TID)
 	for name, arguments := range map[string][]string{
@@ -36,6 +37,7 @@ func TestPIDsAreTakenAsPeopleTypeThem(t *testing.T) {
 }
 
 func TestDurationEndsTheTrace(t *testing.T) {
+	t.Parallel()
 	for flag, duration := range map[string]time.Duration{"1": time.Second, "300ms": 300 * time.Millisecond} {
 		p := startPuppet(t)
 		tr := attach(t, p.pid, "-d", flag)
@@ -49,6 +51,7 @@ func TestDurationEndsTheTrace(t *testing.T) {
 }
 
 func TestDefaultOutputsAreACaptureATraceAndAProfile(t *testing.T) {
+	t.Parallel()
 	p, dir := startPuppet(t), t.TempDir()
 	tr := startTraceWith(t, gtraceIn(dir, "-p", p.pidText()))
 	p.do("launch 3")
@@ -79,6 +82,7 @@ func TestDefaultOutputsAreACaptureATraceAndAProfile(t *testing.T) {
 }
 
 func TestTraceWithoutACaptureLeavesOnlyItsOutput(t *testing.T) {
+	t.Parallel()
 	p, dir := startPuppet(t), t.TempDir()
 	tr := startTraceWith(t, gtraceIn(dir, "-p", p.pidText(), "-o", eventsFile))
 	p.do("launch 3")
@@ -89,6 +93,7 @@ func TestTraceWithoutACaptureLeavesOnlyItsOutput(t *testing.T) {
 }
 
 func TestCaptureOnStandardOutputMovesTheSummaryAside(t *testing.T) {
+	t.Parallel()
 	p, dir := startPuppet(t), t.TempDir()
 	tr := startTraceWith(t, gtraceIn(dir, "-p", p.pidText(), "-o", "capture=-"))
 	p.do("launch 3")
@@ -102,6 +107,7 @@ func TestCaptureOnStandardOutputMovesTheSummaryAside(t *testing.T) {
 }
 
 func TestLiveEventsStopWhenTheirReaderGoesAway(t *testing.T) {
+	t.Parallel()
 	p, dir := startPuppet(t), t.TempDir()
 	reader, writer, err := os.Pipe()
 	must(t, err)
@@ -127,6 +133,7 @@ func TestLiveEventsStopWhenTheirReaderGoesAway(t *testing.T) {
 }
 
 func TestCheckDescribesAJobAndAttachesNothing(t *testing.T) {
+	t.Parallel()
 	p := startPuppet(t)
 	dir := t.TempDir()
 	r := runWell(t, gtraceIn(dir, "check", "-p", p.pidText()))
@@ -143,6 +150,7 @@ func TestCheckDescribesAJobAndAttachesNothing(t *testing.T) {
 }
 
 func TestTracesThatStartTogetherIntoOneFolderKeepTheirOwnFiles(t *testing.T) {
+	t.Parallel()
 	p, dir := startPuppet(t), t.TempDir()
 	runWell(t, exec.Command("sh", "-c", `"$0" "$@" & "$0" "$@" && wait $!`, gtrace, "-p", p.pidText(), "-d", "1ms", "-o", dir))
 	if names := namesIn(t, dir); len(names) != 6 {

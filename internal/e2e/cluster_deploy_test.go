@@ -48,6 +48,7 @@ func wantWatchServes(t *testing.T, arguments []string, port int, path string) {
 }
 
 func TestSystemdUnit(t *testing.T) {
+	t.Parallel()
 	must(t, testbed.Need("systemd-analyze", "systemd"))
 	must(t, testbed.Need("/bin/kill", "procps"))
 	unit := strings.ReplaceAll(string(readDeployed(t, "gtrace-watch.service")), "/usr/local/bin/gtrace", gtrace)
@@ -69,6 +70,7 @@ func TestSystemdUnit(t *testing.T) {
 }
 
 func TestDaemonSet(t *testing.T) {
+	t.Parallel()
 	server := cluster.StartAPIServer(t)
 	namespace, daemonSet, _ := bytes.Cut(readDeployed(t, "daemonset.yaml"), []byte("\n---\n"))
 	_, err := server.Create("/api/v1/namespaces", namespace)
@@ -118,6 +120,7 @@ func TestDaemonSet(t *testing.T) {
 }
 
 func TestImageRecipe(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	must(t, testbed.Need("buildah", "buildah"))
 	dir := t.TempDir()
@@ -142,6 +145,7 @@ func TestImageRecipe(t *testing.T) {
 }
 
 func TestAlertRules(t *testing.T) {
+	t.Parallel()
 	must(t, testbed.NeedDaemon("promtool", "prometheus"))
 	must(t, testbed.Run(exec.Command("promtool", "check", "rules", deployed("alerts.yml"))))
 	must(t, testbed.Run(exec.Command("promtool", "test", "rules", deployed("alerts_test.yml"))))

@@ -20,6 +20,7 @@ import (
 // The lines are those of docs/clusters.md. The job's communicators have two ranks each, so its world
 // ranks can only come from the launcher.
 func TestOneLineCapturesAWholeJob(t *testing.T) {
+	t.Parallel()
 	site := cluster.Start(t, filepath.Dir(gtrace))
 	manual, err := os.ReadFile(filepath.Join(testbed.Root(), "docs", "clusters.md"))
 	must(t, err)

@@ -27,6 +27,7 @@ func longNames(t *testing.T, kernels int) string {
 }
 
 func TestForkedWorkersASecondROCrAndLongNamesDisturbNothing(t *testing.T) {
+	t.Parallel()
 	const kernels = 2400
 	version, err := rocm.Install(rocm.DefaultVersion)
 	must(t, err)

@@ -14,6 +14,7 @@ import (
 )
 
 func TestCUDACallsEqualTheJobsLog(t *testing.T) {
+	t.Parallel()
 	j := traceWithTruth(t, testbed.Options{Workload: testbed.CUDA})
 	for name, check := range map[string]func(*testing.T, tracedJob){
 		"launches": checkLaunches, "graphs": checkGraphReplays, "copies": checkCopies, "memory": checkAllocations,

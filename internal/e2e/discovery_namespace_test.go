@@ -11,6 +11,7 @@ import (
 )
 
 func TestJobInAContainerIsTracedUnderHostPIDs(t *testing.T) {
+	t.Parallel()
 	box, dir := newSandbox(t), t.TempDir()
 	runWell(t, box.command("mount", "-t", "tmpfs", "tmpfs", dir))
 	putFile(t, box.path(dir), "libcuda.so.1", contentOf(t, caseFile(t, "libcuda.so.1")))
@@ -27,6 +28,7 @@ func TestJobInAContainerIsTracedUnderHostPIDs(t *testing.T) {
 }
 
 func TestGtraceInAContainerGivesThatContainersPIDs(t *testing.T) {
+	t.Parallel()
 	for name, wrapper := range map[string][]string{
 		"beside the job": nil,
 		"above the job":  {"unshare", "--pid", "--fork"},
@@ -43,6 +45,7 @@ func TestGtraceInAContainerGivesThatContainersPIDs(t *testing.T) {
 }
 
 func TestAllTracesPresentAndFutureJobsOfItsNamespace(t *testing.T) {
+	t.Parallel()
 	box, outsider := newSandbox(t), startPuppet(t)
 	early := startPuppetWith(t, box.command(caseFile(t, "job"), loadTinyDriver(t)))
 	tr := box.startTrace(t.TempDir(), "--all")
@@ -60,6 +63,7 @@ func TestAllTracesPresentAndFutureJobsOfItsNamespace(t *testing.T) {
 }
 
 func TestCheckWithoutPIDsListsTheGPUProcesses(t *testing.T) {
+	t.Parallel()
 	box := newSandbox(t)
 	wantPhrases(t, runWell(t, box.command(gtrace, "check")).stdout, "No process has a GPU library")
 	p := startPuppetWith(t, box.command(caseFile(t, "job"), loadTinyDriver(t)))
@@ -70,6 +74,7 @@ func TestCheckWithoutPIDsListsTheGPUProcesses(t *testing.T) {
 }
 
 func TestProcOfAnotherNamespaceIsRefused(t *testing.T) {
+	t.Parallel()
 	command := exec.Command("unshare", "--pid", "--fork", gtrace, "-d", "1", "-p", startPuppet(t).pidText())
 	command.Dir = t.TempDir()
 	wantRefusal(t, command, 1, "another pid namespace", "--mount-proc")

@@ -37,6 +37,7 @@ func startPuppetOnCopy(t *testing.T, dir, name string) (p *puppet, library strin
 }
 
 func TestLibraryIsFoundWhateverItsPathHolds(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"my libs/libcuda.so.1", "my  \tlibs/cuda (deleted)", "my \xff\x1b[2J/lib"} {
 		t.Run(fmt.Sprintf("%q", name), func(t *testing.T) {
 			dir := t.TempDir()
@@ -48,12 +49,14 @@ func TestLibraryIsFoundWhateverItsPathHolds(t *testing.T) {
 }
 
 func TestDeletedLibraryIsTraced(t *testing.T) {
+	t.Parallel()
 	p, library := startPuppetOnCopy(t, t.TempDir(), "libcuda.so.1")
 	must(t, os.Remove(library))
 	wantAllTraced(t, p)
 }
 
 func TestUpgradedLibraryIsTraced(t *testing.T) {
+	t.Parallel()
 	dir := t.TempDir()
 	p, library := startPuppetOnCopy(t, dir, "libcuda.so.1")
 	must(t, os.Rename(putFile(t, dir, "new", contentOf(t, caseFile(t, "libshim.so"))), library))
@@ -61,6 +64,7 @@ func TestUpgradedLibraryIsTraced(t *testing.T) {
 }
 
 func TestDriverIsFoundByItsSymbols(t *testing.T) {
+	t.Parallel()
 	t.Run("in another library", func(t *testing.T) {
 		wantAllTraced(t, startPuppetWith(t, exec.Command(caseFile(t, "job"), "load "+caseFile(t, "libbundle.so"))))
 	})
@@ -70,6 +74,7 @@ func TestDriverIsFoundByItsSymbols(t *testing.T) {
 }
 
 func TestNCCLIsFoundByItsSymbols(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	nccl, err := testbed.InstallNCCL(testbed.DefaultNCCL)
 	must(t, err)
@@ -96,12 +101,14 @@ func wantCollectiveCounts(t *testing.T, job *testbed.Job, all events) {
 }
 
 func TestLaunchThroughAPreloadedShimCountsOnce(t *testing.T) {
+	t.Parallel()
 	job := exec.Command(caseFile(t, "job"), loadTinyDriver(t))
 	job.Env = []string{"LD_PRELOAD=" + caseFile(t, "libshim.so")}
 	wantAllTraced(t, startPuppetWith(t, job))
 }
 
 func TestShimGivesWayToADriverThatIsLoadedLater(t *testing.T) {
+	t.Parallel()
 	job := exec.Command(caseFile(t, "job"))
 	job.Env = []string{"LD_PRELOAD=" + caseFile(t, "libshim.so")}
 	p := startPuppetWith(t, job)
@@ -119,6 +126,7 @@ func TestShimGivesWayToADriverThatIsLoadedLater(t *testing.T) {
 }
 
 func TestLibraryLoadedAfterTheAttachIsTracedOrTheGapIsReported(t *testing.T) {
+	t.Parallel()
 	traced, p := startPuppet(t), startPuppetWith(t, exec.Command(caseFile(t, "job")))
 	tr := attach(t, traced.pid, "-p", p.pidText())
 	p.do(loadTinyDriver(t), "launch 3")
@@ -130,6 +138,7 @@ func TestLibraryLoadedAfterTheAttachIsTracedOrTheGapIsReported(t *testing.T) {
 }
 
 func TestCorruptFilesInTheJobDoNotHideItsLibrary(t *testing.T) {
+	t.Parallel()
 	whole := contentOf(t, caseFile(t, "libbundle.so"))
 	spoiled := func(from, to int) []byte {
 		content := slices.Clone(whole)
@@ -160,6 +169,7 @@ func TestCorruptFilesInTheJobDoNotHideItsLibrary(t *testing.T) {
 
 // Without the right to override modes, root is as it is on a file system that distrusts it.
 func TestFileThatRootCannotOpenDoesNotHideTheLibrary(t *testing.T) {
+	t.Parallel()
 	p := startPuppet(t)
 	private := putFile(t, t.TempDir(), "private.so", contentOf(t, caseFile(t, "libbundle.so")))
 	p.do("map " + private)

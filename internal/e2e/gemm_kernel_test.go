@@ -43,6 +43,7 @@ func wantKernels(t *testing.T, s shaped, kernels events) {
 }
 
 func TestProductsAreLinkedToTheirKernelsOnCUDA(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	for name, shim := range map[string]bool{"direct": false, "behind_a_profiler": true} {
 		t.Run(name, func(t *testing.T) {
@@ -89,6 +90,7 @@ func TestProductsAreLinkedToTheirKernelsOnCUDA(t *testing.T) {
 }
 
 func TestProductsGetDeviceTimesAndTFLOPSOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		options, err := blas.OnROCm(version, "0")

@@ -93,6 +93,7 @@ func wantLoggedProducts(t *testing.T, job *rocm.Job, tr *trace) []shaped {
 }
 
 func TestShapesAreReadFromEveryFunctionOfNVIDIAsLibraries(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	for _, version := range blas.CuBLASVersions {
 		t.Run(version, func(t *testing.T) {
@@ -122,6 +123,7 @@ func TestShapesAreReadFromEveryFunctionOfNVIDIAsLibraries(t *testing.T) {
 }
 
 func TestDescriptorsOfAnUnknownReleaseAreNotRead(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	version, err := rocm.Install(rocm.DefaultVersion)
 	must(t, err)

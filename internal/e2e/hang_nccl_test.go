@@ -24,6 +24,7 @@ func rank2(kind parallel.Kind) parallel.Fault { return parallel.Fault{Kind: kind
 var allBut2 = []int{0, 1, 3}
 
 func TestHangBlamesTheRankThatNeverArrivedAndNotThoseItBlocks(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]parallel.Options{
 		"listed, hosts ahead":      {RAS: true, Sync: parallel.Ahead},
 		"scanned, victims behind":  {Sync: parallel.MidStep},
@@ -55,6 +56,7 @@ func TestHangBlamesTheRankThatNeverArrivedAndNotThoseItBlocks(t *testing.T) {
 }
 
 func TestHangNamesTheRankThatIssuedAnotherCollective(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]parallel.Options{
 		"listed, hosts ahead": {RAS: true, Sync: parallel.Ahead},
 		"scanned":             {Sync: parallel.MidStep},
@@ -70,6 +72,7 @@ func TestHangNamesTheRankThatIssuedAnotherCollective(t *testing.T) {
 }
 
 func TestHangBlamesNoRankWhenAllIssuedAndNoneFinished(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]parallel.Options{
 		"listed, hosts ahead":    {RAS: true, Sync: parallel.Ahead},
 		"scanned, on a network":  {Options: testbed.Options{RanksPerNode: 2}},
@@ -92,6 +95,7 @@ func TestHangBlamesNoRankWhenAllIssuedAndNoneFinished(t *testing.T) {
 
 // The older release has neither sequence numbers nor a table of ranks.
 func TestHangTellsTheDeadFromTheAbsent(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	for _, version := range []string{testbed.DefaultNCCL, "2.22.3"} {
 		t.Run(version, func(t *testing.T) {
@@ -119,6 +123,7 @@ func TestHangTellsTheDeadFromTheAbsent(t *testing.T) {
 }
 
 func TestHangInfersFromThreadsInAStrippedBuildOfEveryNCCL(t *testing.T) {
+	t.Parallel()
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		stripped, err := nccl.Stripped()
 		must(t, err)
@@ -136,6 +141,7 @@ func TestHangInfersFromThreadsInAStrippedBuildOfEveryNCCL(t *testing.T) {
 }
 
 func TestHangFindsNothingInAHealthyJob(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	nccl, err := testbed.InstallNCCL(testbed.DefaultNCCL)
 	must(t, err)
@@ -161,6 +167,7 @@ func TestHangFindsNothingInAHealthyJob(t *testing.T) {
 }
 
 func TestHangBlamesARankThatASignalStopped(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := parallel.Start(t, parallel.Options{Options: testbed.Options{Steps: testbed.UntilStopped}})
 	must(t, syscall.Kill(job.RankPIDs[2], syscall.SIGSTOP))
@@ -175,6 +182,7 @@ func TestHangBlamesARankThatASignalStopped(t *testing.T) {
 }
 
 func TestHangSkipsCommunicatorsThatWereFreedOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		// The allocator then keeps what is freed.
@@ -192,6 +200,7 @@ func TestHangSkipsCommunicatorsThatWereFreedOnEveryNCCL(t *testing.T) {
 }
 
 func TestHangDoesNotTakeAForkedWorkerForItsRank(t *testing.T) {
+	t.Parallel()
 	when := filepath.Join(t.TempDir(), "fork")
 	job := stuckJob(t, parallel.Options{Fault: rank2(parallel.NeverArrives), Options: testbed.Options{
 		Env: []string{"PYTHONPATH=" + testbed.Testdata("hang") + ":" + testbed.Testdata("python"), "PYTHONDONTWRITEBYTECODE=1", "FORK_WHEN=" + when},
@@ -230,6 +239,7 @@ func memoryOf(t *testing.T, pids ...int) (lines []string) {
 }
 
 func TestHangLeavesTheJobsMemoryUseUnchanged(t *testing.T) {
+	t.Parallel()
 	job := stuckJob(t, parallel.Options{Fault: rank2(parallel.NeverArrives)})
 	before := memoryOf(t, job.RankPIDs...)
 	hangOf(t, job.PID).only(t, "hang", "never_arrived", []int{2}, allBut2)
@@ -239,6 +249,7 @@ func TestHangLeavesTheJobsMemoryUseUnchanged(t *testing.T) {
 }
 
 func TestReportJudgesTheSnapshotsOfTwoHosts(t *testing.T) {
+	t.Parallel()
 	job := stuckJob(t, parallel.Options{
 		Options: testbed.Options{RanksPerNode: 2, NamedNodes: true}, Sync: parallel.Ahead, Fault: rank2(parallel.NeverArrives),
 	})

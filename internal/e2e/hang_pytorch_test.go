@@ -12,6 +12,7 @@ import (
 
 // torchrun and the data workers load the same libraries, and the workers have copies of the communicators.
 func TestHangNamesTheStuckRankOfPyTorch(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := pytorch.Start(t, pytorch.Options{Script: pytorch.Script("stuck.py")})
 	must(t, job.Go())

@@ -103,6 +103,7 @@ func (r inspectorRecord) expectRun(t *testing.T, s seenCall, run testbed.CallRun
 }
 
 func TestInspectorLogsKeepEveryCollective(t *testing.T) {
+	t.Parallel()
 	// Three ranks tell the formulas apart, and without the variable NCCL does not time a Broadcast.
 	j := installed(t, testbed.Options{
 		Workload: testbed.Coverage, Ranks: 3, Warmup: 2, Steps: 2, NoSelfSends: true, DebugLog: true,

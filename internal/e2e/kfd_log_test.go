@@ -53,6 +53,7 @@ func kfdLogOfROCr(t *testing.T, lines string) rocm.SVMLog {
 }
 
 func TestTheSVMLogEqualsROCrsOwn(t *testing.T) {
+	t.Parallel()
 	machine, job, tr := kfdIdleJob(t, rocm.MachineOptions{SMIReadSize: 100}, "-o", "svm-log=svm.log")
 	lines := kfdSoundLines(job.PID, rocm.Now()-1e6)
 	for gpu, text := range lines {
@@ -76,6 +77,7 @@ func TestTheSVMLogEqualsROCrsOwn(t *testing.T) {
 }
 
 func TestROCrsLogReadsAsTheLinesThatItWasMadeFrom(t *testing.T) {
+	t.Parallel()
 	byGPU := kfdSoundLines(42, 5e9)
 	lines, dir := byGPU[0]+byGPU[1], t.TempDir()
 	theirs := kfdLogOfROCr(t, lines).Text

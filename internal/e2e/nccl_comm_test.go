@@ -89,6 +89,7 @@ func checkHashes(t *testing.T, j tracedJob, build ncclBuild) {
 
 // The job's first calls after the gate come before any on a communicator.
 func TestWorldRankComesFromTheLargestCommunicator(t *testing.T) {
+	t.Parallel()
 	for _, workload := range []testbed.Workload{testbed.Coverage, testbed.Train} {
 		t.Run(string(workload), func(t *testing.T) {
 			// Coverage's split turns the order of ranks 0 and 2 round.

@@ -77,6 +77,7 @@ func checkMatches(t *testing.T, j tracedJob, build ncclBuild) {
 }
 
 func TestRanksAttachedAtDifferentMomentsMatchOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		job := testbed.Start(t, testbed.Options{NCCL: nccl, Steps: testbed.UntilStopped})

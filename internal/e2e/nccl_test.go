@@ -28,6 +28,7 @@ func installedNCCL(t *testing.T, version string) testbed.NCCL {
 }
 
 func TestLateAttachEqualsTheJobsLogOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		stripped, err := nccl.Stripped()
@@ -140,6 +141,7 @@ func checkNotesSayWhatIsMissing(t *testing.T, j tracedJob, build ncclBuild) {
 }
 
 func TestCapturedCollectivesAreMarkedAndHaveNoSpanOnEveryNCCL(t *testing.T) {
+	t.Parallel()
 	testbed.EachNCCL(t, func(t *testing.T, nccl testbed.NCCL) {
 		build := ncclBuild{NCCL: nccl}
 		j := traceWithTruth(t, testbed.Options{Workload: testbed.Coverage, NCCL: nccl, Graphs: true, Warmup: 1, Steps: 2})
@@ -158,6 +160,7 @@ func TestCapturedCollectivesAreMarkedAndHaveNoSpanOnEveryNCCL(t *testing.T) {
 }
 
 func TestRanksOnDifferentVersionsAreEachReadWithTheirOwnLayout(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	older, newer := installedNCCL(t, "2.22.3"), installedNCCL(t, testbed.DefaultNCCL)
 	j := traceWithTruth(t, testbed.Options{

@@ -16,6 +16,7 @@ import (
 )
 
 func TestPerfettoShowsWhatJSONLinesHolds(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]testbed.Options{
 		"train":    {Ranks: 4},
 		"observed": {RanksPerNode: 1},

@@ -59,6 +59,7 @@ func loggedProfile(t *testing.T, j tracedJob, r tracedRank) profileSums {
 }
 
 func TestPprofReadsTheCallsAndBytesOfTheJobsLog(t *testing.T) {
+	t.Parallel()
 	j := traceWithTruth(t, testbed.Options{DebugLog: true, RanksPerNode: 1}, "-o", "live.pb.gz")
 	for _, r := range j.ranks {
 		t.Run(fmt.Sprint("rank_", r.number), func(t *testing.T) {

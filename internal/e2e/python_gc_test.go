@@ -65,6 +65,7 @@ func traceGarbage(t *testing.T, build python.Build) (job *python.Job, tr *trace,
 }
 
 func TestCollectionsAreThoseOfTheCallbacksOnEveryPython(t *testing.T) {
+	t.Parallel()
 	type collection struct {
 		Generation, Collected, Uncollectable *int
 		TID                                  int
@@ -91,6 +92,7 @@ func TestCollectionsAreThoseOfTheCallbacksOnEveryPython(t *testing.T) {
 }
 
 func TestCollectionSpansItsFinalizersAndTheirCalls(t *testing.T) {
+	t.Parallel()
 	job, tr, since := traceGarbage(t, python.Get(t, python.Default))
 	var times []int64
 	for _, line := range job.Run("slow_finalizer") {
@@ -115,6 +117,7 @@ func TestCollectionSpansItsFinalizersAndTheirCalls(t *testing.T) {
 }
 
 func TestFinalizersMayCollectForkAndHangOnEveryPython(t *testing.T) {
+	t.Parallel()
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		job, tr, since := traceGarbage(t, build)
 		job.Run("collecting_finalizer")

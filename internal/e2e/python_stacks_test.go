@@ -76,6 +76,7 @@ func compareStacks(t *testing.T, want, got []python.Call) {
 }
 
 func TestStacksEqualTheInterpretersOwnOnEveryPython(t *testing.T) {
+	t.Parallel()
 	python.Each(t, func(t *testing.T, build python.Build) {
 		job, tr := traceCommands(t, build,
 			"step", "old_thread", "new_threads", "generators", "coroutines", "through_c", "collections", "recurse 100", "odd_names")
@@ -84,6 +85,7 @@ func TestStacksEqualTheInterpretersOwnOnEveryPython(t *testing.T) {
 }
 
 func TestBlockedCallsStackEqualsPySpysOnEveryPython(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		job := python.Start(t, build, "stacks.py")
@@ -104,6 +106,7 @@ func TestBlockedCallsStackEqualsPySpysOnEveryPython(t *testing.T) {
 }
 
 func TestDeepStackKeepsItsInnermostFramesAndSaysSoOnEveryPython(t *testing.T) {
+	t.Parallel()
 	const kept = 128
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		// The depths straddle the limit, and then the ends of the interpreter's 16 kB chunks.
@@ -119,6 +122,7 @@ func TestDeepStackKeepsItsInnermostFramesAndSaysSoOnEveryPython(t *testing.T) {
 }
 
 func TestHostileFrameStaysTextInTheSummary(t *testing.T) {
+	t.Parallel()
 	_, tr := traceCommands(t, python.Get(t, python.Default), "hostile_wait")
 	if said := tr.Stdout() + tr.Stderr(); !strings.Contains(said, "cleared") || strings.ContainsAny(said, "\x1b\r\a") {
 		t.Errorf("gtrace said %q", said)
@@ -126,6 +130,7 @@ func TestHostileFrameStaysTextInTheSummary(t *testing.T) {
 }
 
 func TestReusedCodeAddressesGetTheirNewNamesOnEveryPython(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		const functions = 6
@@ -143,6 +148,7 @@ func TestReusedCodeAddressesGetTheirNewNamesOnEveryPython(t *testing.T) {
 
 // Frames are named a moment after the call, by when this code is gone and other code is in its place.
 func TestCodeThatIsFreedAtOnceLeavesOtherFramesRight(t *testing.T) {
+	t.Parallel()
 	job, tr := traceCommands(t, python.Get(t, python.Default), "reused_code 2000 0")
 	want, got := job.Calls(), tr.stackedCalls()
 	const freed = 1 // its place in the stack
@@ -155,6 +161,7 @@ func TestCodeThatIsFreedAtOnceLeavesOtherFramesRight(t *testing.T) {
 }
 
 func TestForkedChildHasStacksOnEveryPython(t *testing.T) {
+	t.Parallel()
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		job, tr := traceCommands(t, build, "fork 400", "fork_from_thread 400")
 		compareStacks(t, job.Calls(), tr.stackedCalls())
@@ -162,6 +169,7 @@ func TestForkedChildHasStacksOnEveryPython(t *testing.T) {
 }
 
 func TestCommandThatGtraceStartsHasStacksOnEveryPython(t *testing.T) {
+	t.Parallel()
 	python.EachVersion(t, func(t *testing.T, build python.Build) {
 		command, calls := python.Prepare(t, build, "once.py")
 		tr := startTrace(t, append([]string{"--"}, command...)...)
@@ -171,6 +179,7 @@ func TestCommandThatGtraceStartsHasStacksOnEveryPython(t *testing.T) {
 }
 
 func TestStacksNoneGivesNoStacks(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := python.Start(t, python.Get(t, python.Default), "stacks.py")
 	tr := attach(t, job.PID(), "--stacks", "none")
@@ -184,6 +193,7 @@ func TestStacksNoneGivesNoStacks(t *testing.T) {
 }
 
 func TestUnknownInterpreterGetsANoteAndNoFramesBesideEveryPython(t *testing.T) {
+	t.Parallel()
 	for _, name := range python.ChosenUnknown() {
 		t.Run(name, func(t *testing.T) {
 			job, tr := traceCommands(t, python.Get(t, name), "step")
@@ -206,6 +216,7 @@ func TestUnknownInterpreterGetsANoteAndNoFramesBesideEveryPython(t *testing.T) {
 }
 
 func TestJobWithoutPythonGetsItsNativeCaller(t *testing.T) {
+	t.Parallel()
 	job, tr, _ := traceSteps(t, testbed.Options{Workload: testbed.CUDA, Ranks: 1})
 	truth, err := job.TruthAfterGate(0)
 	must(t, err)
@@ -228,6 +239,7 @@ func TestJobWithoutPythonGetsItsNativeCaller(t *testing.T) {
 }
 
 func TestRecurringStackIsStoredOnce(t *testing.T) {
+	t.Parallel()
 	const calls, shallow, deep = 3000, 1, 100
 	// Compression would hide repeats, so it is the records that are measured.
 	size := func(depth int) int {

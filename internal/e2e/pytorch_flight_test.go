@@ -14,6 +14,7 @@ import (
 )
 
 func TestPyTorchCollectivesEqualTheFlightRecorders(t *testing.T) {
+	t.Parallel()
 	collectives := pytorch.Script("collectives.py")
 	for name, options := range map[string]pytorch.Options{
 		"every_operation":    {Script: collectives},

@@ -15,6 +15,7 @@ import (
 const torchProfile = "trace.pb.gz"
 
 func TestPyTorchTrainingIsTracedThroughTorchrun(t *testing.T) {
+	t.Parallel()
 	// A step takes the GPU about 400 ms, far longer than even a busy host needs to launch it.
 	r := tracePyTorch(t, pytorch.Options{KernelTime: 8 * time.Millisecond}, "-o", torchProfile)
 	checkAgainstFlightRecorder(t, r)

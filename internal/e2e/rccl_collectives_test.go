@@ -96,6 +96,7 @@ func rcclCallText(e event, kernels events) string {
 }
 
 func TestRCCLCollectivesAreLinkedToTheirDispatches(t *testing.T) {
+	t.Parallel()
 	for name, build := range map[string]rcclBuild{
 		"table":             {version: 22105, detail: "RCCL 2.21.5, layout from its debug information"},
 		"table_msccl":       {version: 22105, msccl: true, detail: "RCCL 2.21.5, layout from its debug information"},

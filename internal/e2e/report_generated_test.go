@@ -45,6 +45,7 @@ func expectAbout(t *testing.T, what string, got, want, tolerance float64) {
 }
 
 func TestGeneratedStragglerIsBlamedAndNotThoseItBlocks(t *testing.T) {
+	t.Parallel()
 	eachWayToRun(t, func(t *testing.T, job generated.Job) {
 		analysisOf(t, generate(t, job)).expectHealthy(t)
 		job.Pause = delays{5: pause}
@@ -62,6 +63,7 @@ func TestGeneratedStragglerIsBlamedAndNotThoseItBlocks(t *testing.T) {
 }
 
 func TestGeneratedSlowKernelAndLinkNeedDeviceTimes(t *testing.T) {
+	t.Parallel()
 	eachWayToRun(t, func(t *testing.T, job generated.Job) {
 		slowKernel, slowLink := job, job
 		slowKernel.Slow, slowLink.SlowLink = delays{2: 3 * time.Millisecond}, delays{3: 2 * time.Millisecond}
@@ -82,6 +84,7 @@ func TestGeneratedSlowKernelAndLinkNeedDeviceTimes(t *testing.T) {
 }
 
 func TestLateCallsThatTheQueueHidesAreNoFinding(t *testing.T) {
+	t.Parallel()
 	for _, device := range []bool{false, true} {
 		// The GPU takes 5 ms for a step, so a host that needs 4 still keeps it fed.
 		job := generated.Job{Steps: 200, Sync: generated.Ahead, Device: device, Pause: delays{1: 4 * time.Millisecond}}
@@ -90,6 +93,7 @@ func TestLateCallsThatTheQueueHidesAreNoFinding(t *testing.T) {
 }
 
 func TestReportMeasuresStepsAndGPUTime(t *testing.T) {
+	t.Parallel()
 	const layers = 4
 	idle := 5 * time.Millisecond
 	a := analysisOf(t, generate(t, generated.Job{Steps: 100, Layers: layers, Device: true, Pause: delays{0: idle, 1: idle, 2: idle, 3: idle}}))
@@ -103,6 +107,7 @@ func TestReportMeasuresStepsAndGPUTime(t *testing.T) {
 }
 
 func TestClocksThatDifferAndDriftDoNotMoveTheBlame(t *testing.T) {
+	t.Parallel()
 	eachWayToRun(t, func(t *testing.T, job generated.Job) {
 		for _, late := range []int{1, 6} {
 			for _, ahead := range []time.Duration{2 * time.Second, -3 * time.Hour} {
@@ -130,6 +135,7 @@ func TestClocksThatDifferAndDriftDoNotMoveTheBlame(t *testing.T) {
 }
 
 func TestAlignmentKeepsAStragglerThatIsAWholeMachine(t *testing.T) {
+	t.Parallel()
 	for _, device := range []bool{false, true} {
 		job := generated.Job{PerHost: 2, Device: device, Pause: delays{2: pause, 3: pause}, Clocks: map[int]generated.Clock{1: {Ahead: -2 * time.Second}}}
 		analysisOf(t, generate(t, job)).expectFault(t, "straggler", "host", 2, 3)
@@ -137,6 +143,7 @@ func TestAlignmentKeepsAStragglerThatIsAWholeMachine(t *testing.T) {
 }
 
 func TestExportMergesMachinesOnOneClock(t *testing.T) {
+	t.Parallel()
 	folder := generate(t, generated.Job{PerHost: 2, Device: true, Pause: delays{3: pause}, Clocks: map[int]generated.Clock{1: {Ahead: 2 * time.Second, PPM: 300}}})
 	spread := func(flags ...string) (worst int64) {
 		r := run(t, exec.Command(gtrace, append([]string{"export", folder, "-o", "jsonl=-"}, flags...)...))
@@ -158,6 +165,7 @@ func TestExportMergesMachinesOnOneClock(t *testing.T) {
 }
 
 func TestMissingRanksAreNamedAndTheirVictimsNotBlamed(t *testing.T) {
+	t.Parallel()
 	eachWayToRun(t, func(t *testing.T, job generated.Job) {
 		job.PerHost, job.Pause = 1, delays{5: pause}
 		folder := generate(t, job)

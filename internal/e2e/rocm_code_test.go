@@ -30,6 +30,7 @@ func awaitCodeChanges(t *testing.T, tr *trace, name string, count int) {
 // The job runs code from a file and from a buffer that was wiped before the attach. It then loads and
 // unloads two more at one address, each within a few milliseconds.
 func TestKernelsAreNamedWhereverTheirCodeCameFromOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		const steps = 3
 		job, tr := rocmSetup{job: rocm.Options{ROCm: version, Workload: rocm.Modules, Steps: steps}}.attach(t)
@@ -64,6 +65,7 @@ func TestKernelsAreNamedWhereverTheirCodeCameFromOnEveryROCm(t *testing.T) {
 }
 
 func TestCodeThatStaysLoadedIsDescribedInFullOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		module, err := rocm.Module("lasting")
 		must(t, err)

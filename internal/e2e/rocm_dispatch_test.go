@@ -28,6 +28,7 @@ func checkHIPLaunches(t *testing.T, launches []rocm.Call, kernels events) {
 }
 
 func TestLateAttachSeesEachPacketOfEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version})
 		pairs := r.packets(t)
@@ -48,6 +49,7 @@ func TestLateAttachSeesEachPacketOfEveryROCm(t *testing.T) {
 }
 
 func TestEightThreadsKeepTheirKernelsAndStreamsOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		for _, workload := range []rocm.Workload{rocm.Threads, rocm.SharedStream} {
 			t.Run(string(workload), func(t *testing.T) {
@@ -60,6 +62,7 @@ func TestEightThreadsKeepTheirKernelsAndStreamsOnEveryROCm(t *testing.T) {
 }
 
 func TestBurstOfAHundredThousandIsWholeOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		const launches = 100_000
 		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.Burst, Launches: launches})
@@ -73,6 +76,7 @@ func TestBurstOfAHundredThousandIsWholeOnEveryROCm(t *testing.T) {
 
 // The job rings once for a batch, with its first or last index, backwards, and after the packet has run.
 func TestPacketsAreFoundHoweverTheDoorbellIsRungOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.Packets, Steps: 2})
 		checkPacketSpans(t, r.packets(t))
@@ -89,6 +93,7 @@ func TestPacketsAreFoundHoweverTheDoorbellIsRungOnEveryROCm(t *testing.T) {
 }
 
 func TestQueuesThatComeAndGoAtOneAddressKeepTheirGPUsOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.ShortQueues, Steps: 2})
 		r.packets(t)
@@ -96,10 +101,12 @@ func TestQueuesThatComeAndGoAtOneAddressKeepTheirGPUsOnEveryROCm(t *testing.T) {
 }
 
 func TestThirtyTwoBusyQueuesAreKeptApart(t *testing.T) {
+	t.Parallel()
 	checkPacketSpans(t, traceROCm(t, rocm.Options{Workload: rocm.BusyQueues, Launches: 100}).packets(t))
 }
 
 func TestGraphReplaysShowTheirKernelsOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.Graphs, Steps: 2})
 		checkPacketSpans(t, r.packets(t))
@@ -133,9 +140,11 @@ func TestGraphReplaysShowTheirKernelsOnEveryROCm(t *testing.T) {
 }
 
 func TestGPUsKeepTheirAddressesWhenTheJobReordersThem(t *testing.T) {
+	t.Parallel()
 	traceROCm(t, rocm.Options{Steps: 1, Env: []string{"ROCR_VISIBLE_DEVICES=1,0"}}).packets(t)
 }
 
 func TestRingInVRAMIsRead(t *testing.T) {
+	t.Parallel()
 	checkPacketSpans(t, traceROCm(t, rocm.Options{Steps: 1, Env: []string{"HSA_ALLOCATE_QUEUE_DEV_MEM=1"}}).packets(t))
 }

@@ -19,6 +19,7 @@ import (
 )
 
 func TestCommandIsTracedOnceItHasStartedEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		const warmup = 1
 		dir := t.TempDir()
@@ -58,6 +59,7 @@ func TestCommandIsTracedOnceItHasStartedEveryROCm(t *testing.T) {
 }
 
 func TestAttachToABusyROCmJobInventsNothingAndMissesNothingAfterwards(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	job := rocm.Start(t, rocm.Options{Steps: rocm.UntilStopped})
 	must(t, job.Go())
@@ -80,6 +82,7 @@ func TestAttachToABusyROCmJobInventsNothingAndMissesNothingAfterwards(t *testing
 }
 
 func TestLostPacketsAreCountedAndTheRestAreRight(t *testing.T) {
+	t.Parallel()
 	// With no HIP, the job's only other records are for the signal of each queue's one barrier.
 	const signals = 32
 	job, tr := rocmSetup{job: rocm.Options{Workload: rocm.BusyQueues, Launches: 100, KernelTime: 1}}.attach(t, "--buffer", "16K")
@@ -97,6 +100,7 @@ func TestLostPacketsAreCountedAndTheRestAreRight(t *testing.T) {
 }
 
 func TestLossGivesNoKernelAnothersStreamOrTimes(t *testing.T) {
+	t.Parallel()
 	job, tr := rocmSetup{job: rocm.Options{Workload: rocm.Threads, Launches: 1000, Steps: 2, ForceProfiling: true}}.attach(t, "--buffer", "16K")
 	must(t, job.Run())
 	r := withROCmTruth(t, job, tr, tr.stop())
@@ -118,6 +122,7 @@ func TestLossGivesNoKernelAnothersStreamOrTimes(t *testing.T) {
 }
 
 func TestBusyJobOutlivesKilledTracersOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		testbed.RequireRoot(t)
 		// The job checks the bytes of its copies in each step.
@@ -148,6 +153,7 @@ func TestBusyJobOutlivesKilledTracersOnEveryROCm(t *testing.T) {
 }
 
 func TestNamesOutliveAROCmJobThatEndsDuringTheTrace(t *testing.T) {
+	t.Parallel()
 	job, tr := rocmSetup{job: rocm.Options{Steps: 1}}.attach(t)
 	must(t, job.Run())
 	must(t, job.Kill())
@@ -157,6 +163,7 @@ func TestNamesOutliveAROCmJobThatEndsDuringTheTrace(t *testing.T) {
 }
 
 func TestROCmJobInAContainerIsTracedWithTheHostsPID(t *testing.T) {
+	t.Parallel()
 	r := traceROCm(t, rocm.Options{Workload: rocm.Modules, Prefix: []string{"unshare", "--pid", "--mount-proc", "--kill-child"}})
 	for _, ran := range r.packets(t) {
 		if ran.event.PID != r.PID {
@@ -166,6 +173,7 @@ func TestROCmJobInAContainerIsTracedWithTheHostsPID(t *testing.T) {
 }
 
 func TestReplayOfAROCmCaptureEqualsTheLiveRun(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]rocm.Options{
 		// It is long enough for several segments.
 		"train":   {Steps: 50},

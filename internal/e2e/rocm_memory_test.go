@@ -12,6 +12,7 @@ import (
 )
 
 func TestEachOfROCrsMemoryCallsIsOneEventOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version, Workload: rocm.Memory, Steps: 2})
 		t.Run("alloc and free", func(t *testing.T) { checkROCrAllocations(t, r) })
@@ -21,6 +22,7 @@ func TestEachOfROCrsMemoryCallsIsOneEventOnEveryROCm(t *testing.T) {
 }
 
 func TestRareAndFailingMemoryCallsAreOneEventOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		r := traceROCm(t, rocm.Options{ROCm: version, Command: []string{rocmProgram(t, version, "rocm_rare_memory")}})
 		m := &mismatches{t: t}
@@ -116,6 +118,7 @@ func checkROCrCopies(t *testing.T, r rocmTrace) {
 }
 
 func TestHIPsMemoryCallsAndWaitsAreCountedOnceOnEveryROCm(t *testing.T) {
+	t.Parallel()
 	rocm.Each(t, func(t *testing.T, version rocm.ROCm) {
 		job, tr := rocmSetup{job: rocm.Options{ROCm: version}}.attach(t)
 		must(t, job.Run())

@@ -63,6 +63,7 @@ func traceProfilerJob(t *testing.T, job *rocm.Job) map[string][]profilerEvent {
 }
 
 func TestProfilersRecordsEqualTheEmulatorsLog(t *testing.T) {
+	t.Parallel()
 	for _, c := range []struct {
 		way                    string
 		layouts                int
@@ -143,6 +144,7 @@ func checkProfiledSamples(t *testing.T, samples []profilerEvent, hasCycle bool) 
 }
 
 func TestSamplesAreTakenFromACallbackSetBeforeTheAttach(t *testing.T) {
+	t.Parallel()
 	for name, c := range map[string]struct {
 		way   string
 		flags []string
@@ -157,6 +159,7 @@ func TestSamplesAreTakenFromACallbackSetBeforeTheAttach(t *testing.T) {
 }
 
 func TestSamplesOfACallbackSetDuringTheTraceReachTheProfile(t *testing.T) {
+	t.Parallel()
 	job := startProfilerJob(t, "new-callback", 603)
 	tr := attach(t, job.PID, "-o", "gpu.pb.gz")
 	must(t, job.Go())
@@ -166,6 +169,7 @@ func TestSamplesOfACallbackSetDuringTheTraceReachTheProfile(t *testing.T) {
 }
 
 func TestCheckSaysWhyTheActivityCallbackIsNotProbed(t *testing.T) {
+	t.Parallel()
 	for phrase, job := range map[string]*rocm.Job{
 		"does not show where rocprofiler keeps its callback": startProfilerJob(t, "callback", 603, "-O0"),
 		"no tool had given InitActivityCallback a callback":  startProfilerJob(t, "pool", 603),

@@ -23,6 +23,7 @@ import (
 )
 
 func TestDriverTracepointsOnARealKernel(t *testing.T) {
+	t.Parallel()
 	out := runTracepointGuest(t)
 	text := func(name string) string { return string(contentOf(t, out, name)) }
 

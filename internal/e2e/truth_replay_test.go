@@ -14,6 +14,7 @@ import (
 )
 
 func TestReplayOfACaptureEqualsTheLiveRun(t *testing.T) {
+	t.Parallel()
 	for name, options := range map[string]testbed.Options{
 		// It is long enough for several segments, and for events that wait for their rank.
 		"train":    {Steps: 80, RanksPerNode: 1, NoRankEnv: true},

@@ -42,6 +42,7 @@ func pluginTimers(t *testing.T, capture string) (starts, stops []uint64) {
 }
 
 func TestProbesReadWhatAnotherPluginLogs(t *testing.T) {
+	t.Parallel()
 	for check, stripped := range map[string]bool{"whose kernel events are on": false, "which a stripped NCCL does not show": true} {
 		t.Run(check, func(t *testing.T) {
 			job := pluginJob(t, testbed.Options{Plugin: testbed.TimingPlugin}, stripped)
@@ -81,6 +82,7 @@ func sameInAnyOrder(a, b []uint64) bool {
 }
 
 func TestPluginWithoutKernelEventsGetsANote(t *testing.T) {
+	t.Parallel()
 	for name, stripped := range map[string]bool{"and no probes": false, "after a trial on a stripped NCCL": true} {
 		t.Run(name, func(t *testing.T) {
 			job := pluginJob(t, testbed.Options{Plugin: testbed.UntimedPlugin}, stripped)
@@ -99,6 +101,7 @@ func TestPluginWithoutKernelEventsGetsANote(t *testing.T) {
 }
 
 func TestPluginThatLoadsDuringTheTraceIsProbed(t *testing.T) {
+	t.Parallel()
 	// The driver is there from the start, or there would be nothing to attach to.
 	simulator, err := testbed.Simulator()
 	must(t, err)

@@ -23,6 +23,7 @@ func timelineRecords(rank xpureader.Rank, track string) []xpureader.Record {
 }
 
 func TestXPUTimerFilesHoldTheTimesThatTheGPUWrote(t *testing.T) {
+	t.Parallel()
 	job, tr := rocmSetup{job: rocm.Options{ForceProfiling: true}}.attach(t, "-o", "xpu-timer=live")
 	must(t, job.Run())
 	r := finishROCmTrace(t, job, tr)
@@ -51,6 +52,7 @@ func TestXPUTimerFilesHoldTheTimesThatTheGPUWrote(t *testing.T) {
 }
 
 func TestXPUTimerFilesJoinTheRanksOfObservedCollectivesAndCountTheRest(t *testing.T) {
+	t.Parallel()
 	j := traceWithTruth(t, testbed.Options{RanksPerNode: 1})
 	result := runWell(t, gtraceIn(j.trace.dir, "export", captureFile, "-o", "xpu-timer=out"))
 	wantPhrases(t, result.stderr, "no measured duration", "kernels", "(observed)")
@@ -80,6 +82,7 @@ func TestXPUTimerFilesJoinTheRanksOfObservedCollectivesAndCountTheRest(t *testin
 }
 
 func TestXPUTimerFolderBelongsToTheSudoUserAndIsNeverMixedOrReachedByAPlantedLink(t *testing.T) {
+	t.Parallel()
 	testbed.RequireRoot(t)
 	capture, err := filepath.Abs("testdata/rank0.gtrace")
 	must(t, err)
