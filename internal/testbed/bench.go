@@ -24,6 +24,9 @@ const (
 	AllReduceLoop Loop = "allreduce"
 	// KernelLoop calls cuLaunchKernel on the simulator, and is timed in the same way.
 	KernelLoop Loop = "kernel"
+	// StepLoop makes steps of 5 ms, in which the host works between 25 kernels and an all-reduce. It is timed by
+	// the wall clock, without the synchronisation.
+	StepLoop Loop = "step"
 	// StallLoop calls ncclAllReduce. Its NsPerCall is that of its longest call, by the wall clock.
 	StallLoop Loop = "stall"
 )
@@ -51,7 +54,7 @@ type Timing struct {
 // StartLaunchBench starts a Bench for LaunchLoop in the libcuda at path; see RealDriver.
 func StartLaunchBench(libcuda string) (*Bench, error) { return startBench(nil, libcuda) }
 
-// StartAllReduceBench starts a Bench for AllReduceLoop, KernelLoop and StallLoop on the simulator, with
+// StartAllReduceBench starts a Bench for AllReduceLoop, KernelLoop, StepLoop and StallLoop on the simulator, with
 // kernels that take no time. It has one idle child, which is the other rank. The NAME=VALUE variables
 // win over the test bed's.
 func StartAllReduceBench(nccl NCCL, variables ...string) (*Bench, error) {

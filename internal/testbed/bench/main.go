@@ -37,7 +37,7 @@ func main() {
 	}{
 		{"launch", s.launch}, {"collective", s.collective}, {"flood", s.flood}, {"attach", s.attach},
 		{"stacks", s.stacks}, {"dispatch", s.dispatch}, {"poller", s.poller}, {"report", s.report},
-		{"max-overhead", s.maxOverhead},
+		{"slowdown", s.slowdown}, {"max-overhead", s.maxOverhead},
 		{"agent-asleep", s.asleep}, {"agent-awake", s.awake}, {"agent-wake-stall", s.wakeStall}, {"agent-inject", s.inject},
 	} {
 		if selected.MatchString(benchmark.name) {

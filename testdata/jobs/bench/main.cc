@@ -80,6 +80,24 @@ void find_stall(Limits limits, AllReduce &all_reduce) {
   answer(total.calls, longest);
 }
 
+// It goes by the CPU clock, so that time in which another process has the core is added.
+void work(int64_t nanoseconds) {
+  for (int64_t end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + nanoseconds;
+       clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;) {
+  }
+}
+
+void time_steps(Limits limits, AllReduce &all_reduce, Kernel &kernel) {
+  Total total = time_loop(limits, CLOCK_MONOTONIC, &all_reduce.stream(), [&] {
+    for (int i = 0; i < 25; i++) {
+      work(197'000);
+      kernel.launch();
+    }
+    all_reduce.enqueue();
+  });
+  answer(total.calls, double(total.nanoseconds) / total.calls);
+}
+
 auto load_launch(const char *path) {
   void *driver = dlopen(path, RTLD_NOW);
   void *launch = driver ? dlsym(driver, "cuLaunchKernel") : nullptr;
@@ -113,6 +131,8 @@ int main(int count, char **arguments) {
       time_by_cpu_clock(limits, all_reduce->stream(), [&] { all_reduce->enqueue(); });
     else if (loop == "kernel" && all_reduce)
       time_by_cpu_clock(limits, all_reduce->stream(), [&] { kernel->launch(); });
+    else if (loop == "step" && all_reduce)
+      time_steps(limits, *all_reduce, *kernel);
     else if (loop == "stall" && all_reduce)
       find_stall(limits, *all_reduce);
     else
