@@ -190,7 +190,7 @@ func (t *tracing) announce() {
 func processes(n int) string { return text.Plural(uint64(n), "process") }
 
 func (t *tracing) decode(ctx context.Context) error {
-	var events input.Stream
+	events := input.Stream{Complete: !t.exports.Live()}
 	if err := events.Add("the capture", t.captures.Spool); err != nil {
 		return err
 	}

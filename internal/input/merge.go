@@ -21,6 +21,8 @@ type Stream struct {
 	Damaged func(error) error
 	// CutShort, if set, is told of a capture that ends before its trace did, and of what it is made of.
 	CutShort func(path, unit string)
+	// Complete says that no input is still growing, so that events may wait for those after them.
+	Complete bool
 
 	sources sources
 	files   []*os.File
@@ -34,7 +36,7 @@ const checkEvery = 4096
 
 // Open opens captures. The caller must Close the Stream.
 func Open(paths []string) (*Stream, error) {
-	s := new(Stream)
+	s := &Stream{Complete: true}
 	for _, path := range paths {
 		if err := s.open(path); err != nil {
 			s.Close()
@@ -58,6 +60,7 @@ func (s *Stream) open(path string) error {
 	s.files = append(s.files, file)
 	if info, err := file.Stat(); err == nil {
 		s.size.Add(info.Size())
+		s.Complete = s.Complete && info.Mode().IsRegular()
 	}
 	return s.Add(path, countingReader{file, &s.read})
 }
@@ -93,7 +96,7 @@ func (s *Stream) Progress() (read, size int64) { return s.read.Load(), s.size.Lo
 
 // Each shows every event to visit, which must not keep it, until visit returns false.
 func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error {
-	if n := len(s.sources); n > 1 {
+	if n := len(s.sources); n > 1 || n == 1 && s.Complete {
 		const mostInBatch, inAllBatches = 512, 1 << 16
 		stop := make(chan struct{})
 		defer close(stop)

@@ -38,7 +38,7 @@ func (s *source) unit() string {
 	return "segment"
 }
 
-// decodeAhead lets the captures of a merge use all cores, and each keep its tables in the cache for
+// decodeAhead gives decoding cores of its own, and lets each capture of a merge keep its tables in the cache for
 // a while. The details that an event points to are its own, so a shallow copy will do.
 func (s *source) decodeAhead(size int, stop <-chan struct{}) {
 	s.full, s.empty = make(chan *batch, 1), make(chan *batch, 1)
