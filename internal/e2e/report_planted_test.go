@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -55,8 +56,8 @@ func TestPlantedStragglerIsNamedWithItsCauseAndLine(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%s/%s/agent=%t", c.kind, c.sync, c.agent), func(t *testing.T) {
 			fault := parallel.Fault{Kind: c.kind, Rank: i % 4}
-			_, folder := tracePlanted(t, parallel.Options{Options: testbed.Options{Steps: 25}, Sync: c.sync, Fault: fault}, c.agent)
-			f := analysisOf(t, folder).expectFault(t, "straggler", causes[c.kind], fault.Rank)
+			job, folder := tracePlanted(t, parallel.Options{Options: testbed.Options{Steps: 25}, Sync: c.sync, Fault: fault}, c.agent)
+			f := analysisOf(t, folder).withoutStretched(t, job, fault).expectFault(t, "straggler", causes[c.kind], fault.Rank)
 			if want := map[bool]string{false: "bound", true: "device"}[c.agent]; f.Timing != want || len(f.Blocked.Ranks) != 1 {
 				t.Errorf("timing %q, blocked %v", f.Timing, f.Blocked.Ranks)
 			}
@@ -123,8 +124,8 @@ func TestTwentyHealthyRunsGiveNoFinding(t *testing.T) {
 			if run >= 6 {
 				options.NCCL = newest
 			}
-			_, folder := tracePlanted(t, options, agent)
-			a := analysisOf(t, folder)
+			job, folder := tracePlanted(t, options, agent)
+			a := analysisOf(t, folder).withoutStretched(t, job, parallel.Fault{})
 			if a.expectHealthy(t); len(a.Latecomers) == 0 || a.Step == nil || agent != (a.GPUTime != nil && a.GPUTime.Overlap > 0) {
 				t.Errorf("the ranks were not compared:\n%s", a.text(t))
 			}
@@ -147,4 +148,25 @@ func TestStragglerIsNamedAcrossMachinesWhoseClocksDiffer(t *testing.T) {
 		}
 		t.Log(a.text(t))
 	}
+}
+
+// withoutStretched leaves out a finding of slow kernels on a rank in which none were planted, if the simulator's log
+// bears it out: its kernels are sleeps, which a busy machine stretches.
+func (a analysis) withoutStretched(t *testing.T, job *parallel.Job, planted parallel.Fault) analysis {
+	t.Helper()
+	var totals []int64
+	for rank := range job.RankPIDs {
+		truth, err := job.TruthAfterGate(rank)
+		must(t, err)
+		totals = append(totals, 0)
+		for _, work := range truth.Device {
+			if work.Comm == "" {
+				totals[rank] += work.End - work.Start
+			}
+		}
+	}
+	a.Findings = slices.DeleteFunc(a.Findings, func(f analysisFinding) bool {
+		return f.Cause == "slow_kernel" && (planted.Kind != parallel.Kernel || f.Ranks[0] != planted.Rank) && totals[f.Ranks[0]] > slices.Min(totals)*110/100
+	})
+	return a
 }
