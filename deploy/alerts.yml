@@ -1,4 +1,4 @@
-# For a scrape job named gtrace. The metrics are described in docs/metrics.md.
+# For a scrape job named gtrace. The metrics are described in docs/reference/watch.md.
 groups:
   - name: gpu-jobs
     rules:

@@ -2,7 +2,7 @@
 //
 // Each rank's events become spans, which a sweep puts in order of time. The sweep notes what the rank
 // did between one collective and the next, and the ranks' arrivals then meet to be compared.
-// docs/findings.md has the rules and their reasons.
+// docs/reference/findings.md has the rules and their reasons.
 package analyze
 
 import (

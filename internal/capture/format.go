@@ -1,5 +1,5 @@
 // Package capture reads and writes the capture file: a header, then segments of records, each
-// compressed and checksummed on its own. docs/capture.md describes the format.
+// compressed and checksummed on its own. docs/reference/capture.md describes the format.
 package capture
 
 import (

@@ -9,7 +9,7 @@ import (
 	"github.com/gtrace/gtrace/internal/event"
 )
 
-// The names of the counters that several sources give. docs/counters.md lists all.
+// The names of the counters that several sources give. docs/reference/counters.md lists all.
 const (
 	Busy        = "gpu_busy"
 	MemoryBusy  = "memory_busy"

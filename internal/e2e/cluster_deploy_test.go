@@ -157,7 +157,7 @@ func TestAlertRules(t *testing.T) {
 		}
 	}
 	// Each alert has fired on the made-up series, so these must be such as gtrace serves.
-	manual, err := os.ReadFile(filepath.Join(testbed.Root(), "docs", "metrics.md"))
+	manual, err := os.ReadFile(filepath.Join(testbed.Root(), "docs", "reference", "watch.md"))
 	must(t, err)
 	families, err := os.ReadFile(filepath.Join(testbed.Root(), "internal", "metrics", "families.go"))
 	must(t, err)

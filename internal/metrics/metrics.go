@@ -1,4 +1,4 @@
-// Package metrics counts events for Prometheus, in a bounded number of series. docs/metrics.md lists them.
+// Package metrics counts events for Prometheus, in a bounded number of series. docs/reference/watch.md lists them.
 package metrics
 
 import (

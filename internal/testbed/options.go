@@ -10,7 +10,7 @@ import (
 // A Workload is what the ranks of a job do in each step.
 type Workload string
 
-// The workloads. docs/testing.md lists their calls.
+// The workloads. docs/testing/README.md lists their calls.
 const (
 	Train    Workload = "train"    // a loop like PyTorch's DistributedDataParallel
 	Coverage Workload = "coverage" // every NCCL operation that the version exports

@@ -20,7 +20,7 @@ import (
 	"github.com/gtrace/gtrace/probes"
 )
 
-// Options are the flags that docs/watch.md describes. An empty Listen or Textfile stands for none.
+// Options are the flags that docs/reference/watch.md describes. An empty Listen or Textfile stands for none.
 type Options struct {
 	Probes           probes.Options
 	Buffer           rolling.Options

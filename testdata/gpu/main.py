@@ -1,4 +1,4 @@
-"""Compares gtrace with torch.profiler on this machine's NVIDIA GPUs. See docs/testing-gpu.md."""
+"""Compares gtrace with torch.profiler on this machine's NVIDIA GPUs. See docs/testing/gpu.md."""
 
 from __future__ import annotations
 

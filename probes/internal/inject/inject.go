@@ -3,7 +3,7 @@
 // Package inject loads a shared library into a running glibc process, as a debugger would.
 //
 // One thread is stopped with ptrace at a place where it can safely call pthread_create, and does only
-// that. The new thread loads the library. docs/inject.md says what the process can notice of this.
+// that. The new thread loads the library. docs/reference/agent.md says what the process can notice of this.
 package inject
 
 import (
