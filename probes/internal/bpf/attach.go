@@ -45,13 +45,14 @@ func (s *sites) add(offset, semaphore uint64, in Process, row uint32) {
 	s.cookies = append(s.cookies, uint64(in.Handle)<<32|uint64(in.slot)<<16|uint64(row))
 }
 
-// Attach puts probes on a file, for one process alone. It is safe for concurrent use.
+// Attach puts probes on a file, for one process alone, which must not have been dismissed. It is
+// safe for concurrent use.
 func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe) (Links, error) {
 	var entries, exits, signals sites
 	returns := sites{onReturn: true}
 	for _, probe := range probes {
 		if probe.Return != nil && (process.Returns || len(probe.Exits) > 0) {
-			row, err := p.rows.returnRow(probe)
+			row, err := p.rows.returnRow(process.Handle, probe)
 			if err != nil {
 				return nil, err
 			}
@@ -63,7 +64,7 @@ func (p *Programs) Attach(process Process, file *os.File, probes []library.Probe
 			}
 		}
 		if probe.Entry != nil || probe.SetsSignal || process.Returns {
-			row, err := p.rows.entryRow(probe)
+			row, err := p.rows.entryRow(process.Handle, probe)
 			if err != nil {
 				return nil, err
 			}

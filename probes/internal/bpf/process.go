@@ -103,6 +103,7 @@ type Counters struct {
 // Dismiss silences a process's probes.
 func (p *Programs) Dismiss(process Process) (Counters, error) {
 	defer p.slots.free(process.slot)
+	defer p.rows.release(process.Handle)
 	var state gtraceProcess
 	err := errors.Join(
 		p.objects.Processes.Lookup(process.slot, &state),
