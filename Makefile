@@ -5,13 +5,16 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install demo demo-rocm test test-matrix test-pytorch bench gpu-test lint generate check-generated clean
+.PHONY: build install dist demo demo-rocm test test-matrix test-pytorch bench gpu-test lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
 
 install:
-	install -D -m 755 $(BINARY) $(DESTDIR)$(PREFIX)/bin/gtrace
+	packaging/install.sh '$(BINARY)' '$(PREFIX)' '$(DESTDIR)'
+
+dist:
+	packaging/dist.sh '$(VERSION)' dist
 
 demo: build
 	go run ./internal/testbed/demo -gtrace $(abspath $(BINARY)) -dir demo
@@ -38,10 +41,11 @@ gpu-test:
 	@test -x $(BINARY) || $(MAKE) build
 	$(or $(PYTHON),python3) -B testdata/gpu/main.py --gtrace $(BINARY) $(GPUFLAGS)
 
+# The other platforms have the flags of a build, so that they are compiled once for both.
 lint:
 	go vet ./...
-	GOARCH=arm64 go vet ./...
-	GOOS=darwin go vet ./cmd/... ./decode/... ./export/...
+	CGO_ENABLED=0 GOARCH=arm64 go vet -trimpath ./...
+	CGO_ENABLED=0 GOOS=darwin GOARCH=arm64 go vet -trimpath ./cmd/... ./decode/... ./export/...
 	$(TOOL) golangci-lint run ./...
 	git ls-files -z '*.c' '*.cc' '*.h' '*.hip' | xargs -0 $(TOOL) clang-format-19 --dry-run --Werror
 	git ls-files -z '*.py' | xargs -0 $(TOOL) ruff check --no-cache
@@ -56,4 +60,4 @@ check-generated: generate
 	git diff --exit-code --stat -- '*_bpfel.go' '*_bpfel.o' 'internal/agentlib/*.so'
 
 clean:
-	rm -rf $(BINARY) demo
+	rm -rf $(BINARY) demo dist

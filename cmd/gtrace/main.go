@@ -41,7 +41,7 @@ func run() int {
 	}
 	a := &app{Console: console.New(os.Stderr)}
 	root := a.traceCommand()
-	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.watchCommand(), a.checkCommand(), a.hangCommand(), a.topCommand(), a.gpusCommand(), a.agentCommand())
+	root.AddCommand(a.exportCommand(), a.reportCommand(), a.openCommand(), a.watchCommand(), a.checkCommand(), a.hangCommand(), a.topCommand(), a.gpusCommand(), a.agentCommand(), manCommand())
 	root.Version, root.SilenceErrors, root.SilenceUsage = buildVersion(), true, true
 	root.SetVersionTemplate("gtrace {{.Version}}\n")
 	root.SetFlagErrorFunc(flagError)
