@@ -1,6 +1,6 @@
 // Package inspector writes collectives as the JSON lines of NCCL's Inspector, in a log for each process.
 //
-// docs/reference/inspector.md says what the records hold, and where they differ from Inspector's.
+// docs/reference/other-tools.md says what the records hold, and where they differ from Inspector's.
 package inspector
 
 import (

@@ -1,6 +1,6 @@
 // Package xputimer writes events as the timeline files of DLRover's xpu_timer, two for each rank.
 //
-// docs/reference/xpu-timer.md says how events map to its records, and what its reader cannot take.
+// docs/reference/other-tools.md says how events map to its records, and what its reader cannot take.
 package xputimer
 
 import (
