@@ -142,6 +142,27 @@ static void see_broadcast(struct watch *w, int root) {
   w->broadcast_root_plus_1 = root + 1;
 }
 
+// The first number in a type's name is its bits. NCCL calls ncclUint8 "Unknown".
+static size_t size_of(const char *type) {
+  size_t bits = 0;
+  for (type = type ? type + strcspn(type, "0123456789") : ""; *type >= '0' && *type <= '9'; type++)
+    bits = 10 * bits + (*type - '0');
+  return bits >= 8 ? bits / 8 : 1;
+}
+
+// NCCL rounds each channel's part of a transfer up to 4 KiB. That can leave nothing for the last of
+// many channels, whose work only the kernel counts.
+static bool leaves_a_channel_empty(const struct nccl_event *event) {
+  enum { GRAIN = 4096 };
+
+  size_t channels = event->transfer.channels;
+  if (channels < 2)
+    return false;
+  size_t bytes = event->transfer.count * size_of(event->transfer.type);
+  size_t part = (bytes + channels * GRAIN - 1) / (channels * GRAIN) * GRAIN;
+  return (channels - 1) * part >= bytes;
+}
+
 bool timers_start_plan(struct watch *w, bool is_replay) {
   bool timed = is_timed(w);
   if (w->events && is_replay) {
@@ -165,7 +186,7 @@ void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) 
     w->collectives++;
   } else if (type == NCCL_TRANSFER) {
     atomic_store_explicit(&w->has_transfers, true, memory_order_relaxed);
-    if (event->transfer.peer == w->rank)
+    if (event->transfer.peer == w->rank || leaves_a_channel_empty(event))
       note_drift(w, true);
   } else if (type == NCCL_GROUP_CALL) {
     w->broadcast_root_plus_1 = 0;

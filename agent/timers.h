@@ -5,10 +5,10 @@
 #include "nccl_profiler.h"
 
 // Up to NCCL 2.30, the host and the GPU each count a channel's work, and the counts drift apart for
-// good with a send to oneself, a group of broadcasts from several roots, and the replays of a
-// graph. The host then reads the times of other work, or waits for ever for times that were never
-// taken, and hangs in ncclCommDestroy. So on those releases the agent watches each communicator,
-// even in its sleep.
+// good with a send to oneself, a transfer that leaves one of its channels empty, a group of
+// broadcasts from several roots, and the replays of a graph. The host then reads the times of other
+// work, or waits for ever for times that were never taken, and hangs in ncclCommDestroy. So on
+// those releases the agent watches each communicator, even in its sleep.
 struct watch {
   struct watch *next;
   int *mask;  // shared by the communicators of one copy of NCCL

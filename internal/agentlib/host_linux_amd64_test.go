@@ -208,6 +208,19 @@ func TestAgentOnGlibc228(t *testing.T) {
 			send a to 0
 			send b to 0
 			masks -> masks=0x6,0x47`,
+		// 2,080 KiB are 31 parts of 68 KiB or less.
+		"so does a send that has nothing for its last channel": `
+			init a v5 copy 0
+			init b v5 copy 1
+			send a 1048576 of ncclBfloat16 over 32
+			send a 1064960 of ncclBfloat16 over 16
+			send a 4097 of Unknown over 2
+			send a 0 of ncclInt8 over 1
+			drifted -> drifted=0
+			send a 1064960 of ncclBfloat16 over 32
+			drifted -> drifted=1
+			send b 4096 of ncclFloat8e4m3 over 2
+			drifted -> drifted=2`,
 		"the child of a fork starts afresh": `
 			init a v7 copy 0
 			wake

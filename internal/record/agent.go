@@ -145,6 +145,6 @@ const (
 var TimersOff = NoteInfo{
 	Code: "agent_channels_off",
 	Message: "NCCL's channels are not timed, so a collective gets the time of its whole kernel: up to 2.30, NCCL loses count of its work " +
-		"after an all-to-all, another send to oneself or a graph, and could then hang at its end if it were asked for times",
+		"after an all-to-all, another send to oneself, some sends over many channels or a graph, and could then hang at its end if it were asked for times",
 	Cure: "use NCCL 2.32 or later",
 }

@@ -119,8 +119,9 @@ static void take_elsewhere(const char *step) {
 }
 
 static void take(const char *step) {
-  char c;
-  int version, copy, peer;
+  char c, type[32];
+  int version, copy, peer, channels;
+  size_t count;
   if (strcmp(step, "start") == 0)
     printf("start=%d\n", ((int (*)(void))find("gtrace_start"))());
   else if (strcmp(step, "inject") == 0)
@@ -163,6 +164,10 @@ static void take(const char *step) {
     start(c, (struct nccl_event){.type = NCCL_COLLECTIVE_CALL, .collective_call.captured = true});
   else if (sscanf(step, "send %c to %d", &c, &peer) == 2)
     start(c, (struct nccl_event){.type = NCCL_TRANSFER, .transfer.peer = peer});
+  else if (sscanf(step, "send %c %zu of %31s over %d", &c, &count, type, &channels) == 4)
+    start(c, (struct nccl_event){
+                 .type = NCCL_TRANSFER,
+                 .transfer = {.peer = 1, .count = count, .type = type, .channels = channels}});
   else if (sscanf(step, "begin a send on %c", &c) == 1)
     start(c, (struct nccl_event){.type = NCCL_TRANSFER_CALL});
   else if (sscanf(step, "group %c", &c) == 1)
