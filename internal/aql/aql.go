@@ -1,7 +1,10 @@
 // Package aql reads the packets of an AMD GPU's queue.
 package aql
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // Size is that of every packet.
 const Size = 64
@@ -57,6 +60,8 @@ func (p *Packet) Type() Type {
 	const barrierValueFormat, descriptorAlignment = 2, 64
 	t := Type(p[0])
 	switch block := p.Block(); {
+	case t == Vendor && p.inClusters():
+		return Kernel
 	case t == invalid && block[0] != 0 && block[1] != 0 && block[2] != 0 && p.WorkItems()[0] != 0 &&
 		p.KernelObject() != 0 && p.KernelObject()%descriptorAlignment == 0:
 		return Kernel
@@ -91,8 +96,27 @@ func (p *Packet) Signal() uint64 { return p.u64(56) }
 // Block returns a kernel's workgroup size.
 func (p *Packet) Block() [3]uint32 { return [3]uint32{p.u16(4), p.u16(6), p.u16(8)} }
 
-// WorkItems returns a kernel's size in threads.
-func (p *Packet) WorkItems() [3]uint32 { return [3]uint32{p.u32(12), p.u32(16), p.u32(20)} }
+// WorkItems returns a kernel's size in threads, or zeros if that does not fit.
+func (p *Packet) WorkItems() (items [3]uint32) {
+	if !p.inClusters() {
+		return [3]uint32{p.u32(12), p.u32(16), p.u32(20)}
+	}
+	for i, clusters := range [3]uint32{p.u32(12), p.u16(16), p.u16(18)} {
+		n := uint64(clusters) * uint64(p[20+i]) * uint64(p.Block()[i])
+		if n > math.MaxUint32 {
+			return [3]uint32{}
+		}
+		items[i] = uint32(n)
+	}
+	return items
+}
+
+// inClusters reports whether the packet is AMD's extended dispatch, as gfx1250 has it, which counts
+// clusters of workgroups. Its format is where HSA's has its number of dimensions, and its own follows.
+func (p *Packet) inClusters() bool {
+	const extendedDispatchFormat = 3
+	return p[2] == extendedDispatchFormat && (Type(p[0]) == Vendor || p.Consumed() && p[3] != 0)
+}
 
 // Scratch returns the bytes of private memory that each of a kernel's work-items has.
 func (p *Packet) Scratch() uint32 { return p.u32(24) }

@@ -20,3 +20,13 @@ func TestTypeOutlastsTheHeader(t *testing.T) {
 		}
 	}
 }
+
+func TestKernelInClustersHasItsTrueSize(t *testing.T) {
+	// Workgroups of 64x2x1, in 8x4x3 clusters of 2x2x1.
+	packet := Packet{0: 0, 2: 3, 3: 3, 4: 64, 6: 2, 8: 1, 12: 8, 16: 4, 18: 3, 20: 2, 21: 2, 22: 1, 33: 0x10}
+	for _, header := range []Type{Vendor, invalid} {
+		if packet[0] = byte(header); packet.Type() != Kernel || packet.WorkItems() != [3]uint32{1024, 16, 3} {
+			t.Errorf("with header %d, it is a %v of %v", header, packet.Type(), packet.WorkItems())
+		}
+	}
+}
