@@ -43,6 +43,8 @@ var asyncCopies = []probe.Call{
 	{Symbol: "cuMemcpy3DAsync_v2", Entry: asyncCopy(solid(), 1)},
 	{Symbol: "cuMemcpy3DPeerAsync", Entry: asyncCopy(solid(), 1)},
 	{Symbol: "cuMemcpyWithAttributesAsync", Entry: asyncCopy(linear(none, none, 2), 4)},
+	// This one's extent is in elements, whose size only an array's descriptor has.
+	{Symbol: "cuMemcpy3DWithAttributesAsync", Entry: asyncCopy(probe.Fields{}, 2)},
 	// A batch's sizes are in an array, which is not read.
 	{Symbol: "cuMemcpyBatchAsync", Entry: asyncCopy(probe.Fields{}, 8)},
 	{Symbol: "cuMemcpyBatchAsync_v2", Entry: asyncCopy(probe.Fields{}, 7)},

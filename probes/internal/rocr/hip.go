@@ -25,6 +25,9 @@ var launches = []probe.Call{
 	launch("hipLaunchCooperativeKernel", packedDimensions, arg(7)),
 	launch("hipModuleLaunchKernel", argDimensions, arg(8)),
 	launch("hipModuleLaunchCooperativeKernel", argDimensions, arg(8)),
+	// These came with ROCm 7.
+	launchWithConfig("hipLaunchKernelExC"),
+	launchWithConfig("hipDrvLaunchKernelEx"),
 	// The math libraries launch through these, which are C++ functions in all releases.
 	launchInItems("hipExtModuleLaunchKernel"),
 	launchInItems("hipHccModuleLaunchKernel"),
@@ -51,6 +54,17 @@ func launch(symbol string, d dimensions, stream probe.Value) probe.Call {
 func launchInItems(symbol string) probe.Call {
 	call := launch(symbol, argDimensions, arg(8))
 	call.Entry.Fields[record.LaunchInItems] = one
+	return call
+}
+
+// launchWithConfig reads a hipLaunchConfig_t or a HIP_LAUNCH_CONFIG, which agree in these members.
+func launchWithConfig(symbol string) probe.Call {
+	var d dimensions
+	for i := range d {
+		d[i] = arg(0).At(4*i, 4)
+	}
+	call := launch(symbol, d, arg(0).At(32, 8))
+	call.Entry.Fields[record.LaunchFunction] = arg(1)
 	return call
 }
 
@@ -120,6 +134,7 @@ var graphs = []probe.Call{
 	{Symbol: "hipStreamEndCapture", Return: handles(record.CaptureEnd, arg(0), none)},
 	// A stream joins a capture by waiting for an event that was recorded in it.
 	{Symbol: "hipEventRecord", Entry: handles(record.EventRecord, arg(1), arg(0))},
+	{Symbol: "hipEventRecordWithFlags", Entry: handles(record.EventRecord, arg(1), arg(0))},
 	{Symbol: "hipStreamWaitEvent", Entry: handles(record.StreamWait, arg(0), arg(1))},
 }
 

@@ -40,7 +40,7 @@ type processes struct {
 	// totals are those of the last Read, by path.
 	totals map[string]uint64
 	readAt time.Time
-	// occupancyDue spaces out the one read for which the driver takes locks and programs the GPU.
+	// occupancyDue spaces out the one read for which the driver programs the GPU.
 	occupancyDue time.Time
 }
 
