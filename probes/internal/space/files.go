@@ -6,6 +6,7 @@ import (
 	"debug/elf"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 
@@ -13,14 +14,21 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/library"
 )
 
-// maxRemembered bounds the files whose contents are remembered after their processes have gone.
-const maxRemembered = 8192
+const (
+	// maxRemembered bounds the files whose contents are remembered after their processes have gone.
+	maxRemembered = 8192
+	// maxIdle bounds those among them that have GPU libraries, which take far more room. Each container
+	// may bring files of its own.
+	maxIdle = 32
+)
 
 // Files shares open files and what is known of them among processes. It is safe for concurrent use.
 type Files struct {
 	mutex    sync.Mutex
 	open     map[identity]*File
 	contents map[identity]*contents
+	// idle are the files with GPU libraries that no one has open, the latest last.
+	idle []identity
 }
 
 // NewFiles returns an empty set.
@@ -110,6 +118,7 @@ func (fs *Files) acquire(m Mapping) (*File, error) {
 	} else {
 		file = &File{OS: opened, identity: id, contents: fs.contentsOf(id)}
 		fs.open[id] = file
+		fs.idle = slices.DeleteFunc(fs.idle, func(other identity) bool { return other == id })
 	}
 	file.users++
 	return file, nil
@@ -134,8 +143,17 @@ func (fs *Files) retain(file *File) {
 func (fs *Files) release(file *File) {
 	fs.mutex.Lock()
 	defer fs.mutex.Unlock()
-	if file.users--; file.users == 0 {
-		delete(fs.open, file.identity)
-		file.OS.Close()
+	if file.users--; file.users > 0 {
+		return
+	}
+	delete(fs.open, file.identity)
+	file.OS.Close()
+	// With no user, no one is reading its contents.
+	if len(file.contents.libraries) > 0 {
+		fs.idle = append(fs.idle, file.identity)
+	}
+	if len(fs.idle) > maxIdle {
+		delete(fs.contents, fs.idle[0])
+		fs.idle = fs.idle[1:]
 	}
 }
