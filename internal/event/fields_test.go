@@ -58,7 +58,7 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 		Sample:   &Sample{Some[uint64](0), Some[uint64](0), Some[uint64](0)},
 		Borrowed: true, Sampled: true, Collection: &Collection{Some(0), Some[uint64](0), Some[uint64](0)},
 		State: &State{
-			true, Some(2), &CommState{Some(Counts{}), Some[uint64](0), 1, Some[uint64](0), Ending, true},
+			true, Some(2), &CommState{Some(Counts{}), Some[uint64](0), 1, Some[uint64](0), Ending, true, true},
 			&ThreadState{"sleeping", "read", InsideJob, "f", true, true}, &QueueState{Packets: []string{"k"}}, &DeadState{1, "e"},
 		},
 		Unit: "u", Message: "m", Cure: "c", Cost: &Cost{1, Some[int64](1)},

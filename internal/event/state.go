@@ -43,6 +43,8 @@ type CommState struct {
 	Phase string
 	// Graphs says that graphs hold some of its collectives. NCCL does not count their replays.
 	Graphs bool
+	// Windows says that it has symmetric memory. NCCL counts no collective that runs on that.
+	Windows bool
 }
 
 // The values of CommState.Phase.

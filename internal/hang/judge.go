@@ -71,8 +71,11 @@ func (j *job) judge() []finding.Finding {
 		if unknown := processes(filter(still, func(p *process) bool { return !p.onHost() })); len(unknown) > 0 {
 			j.remark("nothing was issued, and it could not be told whether %s waited for a GPU", unknown)
 		}
-	case !lagging && j.mayReplay(waiting):
+	case !lagging && mayRunUncounted(waiting, func(m *member) bool { return m.Graphs }):
 		j.remark("%s waited for the GPU at every look, but NCCL does not count the replays of graphs: "+
+			"gtrace -p shows whether the job still launches them", waiting)
+	case !lagging && mayRunUncounted(waiting, func(m *member) bool { return m.Graphs || m.Windows }):
+		j.remark("%s waited for the GPU at every look, but NCCL does not count collectives on symmetric memory: "+
 			"gtrace -p shows whether the job still launches them", waiting)
 	default:
 		return j.judgeWaits(waiting, lagging)
@@ -84,10 +87,10 @@ func shortest(all processes) int64 {
 	return slices.MinFunc(all, func(a, b *process) int { return cmp.Compare(a.watched, b.watched) }).watched
 }
 
-// mayReplay reports whether the waits could each be one of many. Queues would show that, as would a thread that slept.
-func (j *job) mayReplay(waiting processes) bool {
+// mayRunUncounted reports whether the waits could each be one of many. Queues would show that, as would a thread that slept.
+func mayRunUncounted(waiting processes, hidesWork func(*member) bool) bool {
 	return !slices.ContainsFunc(waiting, func(p *process) bool {
-		return p.lead.Asleep || len(p.queues) > 0 || !p.has(func(m *member) bool { return m.Graphs })
+		return p.lead.Asleep || len(p.queues) > 0 || !p.has(hidesWork)
 	})
 }
 

@@ -120,6 +120,7 @@ func TestVerdicts(t *testing.T) {
 		"a glance":         {each(func(r *rank) { r.watched = time.Millisecond }), "unclear"},
 		"threads unread":   {each(func(r *rank) { r.thread.Inside = "" }), "unclear"},
 		"replays":          {each(func(r *rank) { r.comms[0].state.Graphs = true }), "unclear"},
+		"symmetric memory": {each(func(r *rank) { r.comms[0].state.Windows = true }), "unclear"},
 		"a replay, asleep": {each(func(r *rank) { r.comms[0].state.Graphs, r.thread.Asleep = true, true }), "stuck none_finished[] blocks[0 1 2 3]"},
 		"moving hosts, read at different moments": {each(func(r *rank) {
 			r.moved, r.at = true, time.Duration(r.id/2)*time.Minute

@@ -35,10 +35,11 @@ type CommState struct {
 	// ProxyOps counts the operations that NCCL's network thread has not finished.
 	ProxyOps *uint64 `json:"proxy_ops,omitempty"`
 	// Error is an ncclResult_t.
-	Error  int    `json:"error,omitempty"`
-	Phase  string `json:"phase,omitempty"`
-	Graphs bool   `json:"graphs,omitempty"`
-	Moved  bool   `json:"moved,omitempty"`
+	Error   int    `json:"error,omitempty"`
+	Phase   string `json:"phase,omitempty"`
+	Graphs  bool   `json:"graphs,omitempty"`
+	Windows bool   `json:"windows,omitempty"`
+	Moved   bool   `json:"moved,omitempty"`
 }
 
 // ThreadState is a thread at the last look.

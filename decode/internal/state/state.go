@@ -77,7 +77,7 @@ func (d *Decoder) comm(s record.CommState) {
 	}
 	e := d.add(event.StateOfComm, event.State{Moved: s.Moved, Comm: &event.CommState{
 		Issued: optional((*event.Counts)(s.Sequence)), Total: optional(s.Total), Members: s.Members,
-		ProxyOps: optional(s.ProxyOps), Phase: s.Phase, Graphs: s.Graphs,
+		ProxyOps: optional(s.ProxyOps), Phase: s.Phase, Graphs: s.Graphs, Windows: s.Windows,
 	}})
 	e.Comm = &event.Communicator{
 		Handle: s.Handle, Hash: optional(s.Hash), Name: s.Name,

@@ -23,7 +23,7 @@ type StateLayout struct {
 
 	// In ncclComm.
 	Hash, Rank, Ranks, Device, Bus, Nodes, Name, Sequence, Total, Launches, Produced probe.Member
-	Error, InitState, Abort, Destroying, Finalized, Graphs, EndMagic                 probe.Member
+	Error, InitState, Abort, Destroying, Finalized, Graphs, Windows, EndMagic        probe.Member
 	Leader, NextInProcess, Peers, Shared, Proxy                                      probe.Member
 	// In ncclSharedResources.
 	SharedUsers, SharedTotal, SharedPeerOps, SharedGraphs probe.Member
@@ -81,6 +81,7 @@ func (l *StateLayout) readDWARF(s elffile.Structs) {
 	l.Error, l.InitState = member("ncclComm.asyncResult", 4), member("ncclComm.initState", 4)
 	l.Abort, l.Destroying = member("ncclComm.abortFlag", 8), member("ncclComm.destroyFlag", 4)
 	l.Finalized, l.Graphs = member("ncclComm.finalizeCalled", 1), member("ncclComm.persistentRefs", 4)
+	l.Windows = member("ncclComm.devrState.winSortedCount", 4) // from 2.28
 	l.Leader, l.NextInProcess = member("ncclComm.intraComm0", 8), member("ncclComm.intraNext", 8)
 	l.Peers, l.Shared, l.Proxy = member("ncclComm.peerInfo", 8), member("ncclComm.sharedRes", 8), member("ncclComm.proxyState", 8)
 
