@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install dist demo demo-rocm test test-matrix test-pytorch bench gpu-test lint generate check-generated clean
+.PHONY: build install dist demo demo-rocm test test-matrix test-pytorch bench soak gpu-test lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -35,6 +35,9 @@ test-pytorch:
 
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY) $(BENCHFLAGS)
+
+soak: build
+	go run ./internal/testbed/soak -gtrace $(BINARY) $(SOAKFLAGS)
 
 # It needs only the binary and PyTorch, so it builds nothing that is there.
 gpu-test:
