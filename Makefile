@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install dist demo demo-rocm test test-matrix test-pytorch bench soak gpu-test lint generate check-generated clean
+.PHONY: build install dist demo demo-rocm test test-race fuzz test-matrix test-pytorch bench soak gpu-test lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -24,6 +24,22 @@ demo-rocm: build
 
 test:
 	$(GO_TEST) ./...
+
+# The packages that start goroutines and can be tested alone, and a test of each command on a binary that is built likewise.
+RACE_PACKAGES = capture console handoff input metrics rolling top watching
+RACE_PROBES = counters counters/nvidia smi tracepoint python
+RACE_E2E = DefaultOutputsAre|LiveEventsStop|SignalAndRequestDump|WatchAndTopShowCounters|ExportMergesMachines|InjectWakesAnAgent|AStormsStalls
+test-race:
+	go test -race -vet=off -count=1 $(RACE_PACKAGES:%=./internal/%) $(RACE_PROBES:%=./probes/internal/%)
+	go test -race -vet=off -count=1 -run '^Test($(RACE_E2E))' ./internal/e2e
+
+# An input that fails is left in its package's testdata/fuzz, where make test runs it from then on.
+FUZZTIME ?= 30s
+fuzz:
+	@grep -r --include='*_test.go' -o '^func Fuzz$(FUZZ)[A-Za-z0-9]*' . | sed 's|/[^/]*:func | |' | sort | while read package target; do \
+		echo "$$package $$target"; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(TESTFLAGS) $$package </dev/null || exit; \
+	done
 
 # The tests that depend on a library's version have EveryNCCL, EveryROCm or EveryPython in their names.
 test-matrix:

@@ -32,6 +32,9 @@ func TestMain(m *testing.M) {
 		panic(err)
 	}
 	m.Run()
+	if err := testbed.CheckRaces(dir); err != nil {
+		panic(err)
+	}
 }
 
 func must(t *testing.T, err error) {

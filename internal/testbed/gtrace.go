@@ -17,10 +17,18 @@ import (
 // tracerTimeout bounds each wait for gtrace. It is far above what any takes.
 const tracerTimeout = 2 * time.Minute
 
-// BuildGtrace builds the binary into a folder, as make does, and returns its path.
+// BuildGtrace builds the binary into a folder, as make does, and returns its path. Tests that run under
+// the race detector get a binary that does too, and must end with CheckRaces.
 func BuildGtrace(dir string) (string, error) {
 	binary := filepath.Join(dir, "gtrace")
 	build := exec.Command("make", "--no-print-directory", "build", "BINARY="+binary)
+	if Race {
+		if err := logRaces(dir); err != nil {
+			return "", err
+		}
+		// The detector needs cgo. With the tests' own flags, the packages are not compiled a second time.
+		build = exec.Command("go", "build", "-race", "-o", binary, "./cmd/gtrace")
+	}
 	build.Dir = Root()
 	if out, err := build.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("build gtrace: %w\n%s", err, out)
