@@ -11,7 +11,7 @@ import (
 	"testing"
 )
 
-var recordSamples = flag.Bool("record-samples", false, "record testdata/rank*.gtrace again; needs root")
+var recordSamples = flag.Bool("record-samples", false, "record testdata/rank*.gtrace again, and those of keptCaptures that are missing; needs root")
 
 // The samples let the offline commands be tested without root, and show that old captures still
 // open. Each holds one rank's batches of launches, which are numbered from 1 by their grids. A batch

@@ -10,7 +10,7 @@ import (
 	"github.com/gtrace/gtrace/internal/testbed/pinned"
 )
 
-func TestMetricsAndLabelsKeepTheirNames(t *testing.T) {
+func TestMetricsAndLabelsStayAsPinned(t *testing.T) {
 	all := []*prometheus.Desc{
 		processInfo, idle, stalled, straggler, probed, stalls, hang, hangInfo, dumps, dumpFailures, dumping, lastDumpTime, lastDumpDuration,
 		keptBytes, keptSeconds, records, lostRecords, losses, skippedRecords, attachFailures, overhead, shed, overflowedEvents,

@@ -56,7 +56,7 @@ func TestNoTwoKindsShareANumber(t *testing.T) {
 	}
 }
 
-func TestKindsFieldsAndValuesKeepTheirNumbers(t *testing.T) {
+func TestNumbersOfKindsAndFieldsStayAsPinned(t *testing.T) {
 	mayGrow := []string{"GroupCount", "MaxGroups", "Sources"}
 	var today []string
 	for _, c := range constants(t) {
