@@ -5,9 +5,11 @@ import (
 	"debug/elf"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"runtime/debug"
 	"strings"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -29,11 +31,11 @@ func (f *File) WithStructs(unit string, names []string, use func(Structs)) (err 
 	sections := mappedSections{file: f}
 	defer sections.unmap()
 
-	data, err := sections.dwarf()
+	data, units, err := sections.dwarf()
 	if err != nil {
 		return err
 	}
-	structs, err := findStructs(data, unit, names)
+	structs, err := findStructs(data, units, unit, names)
 	if err != nil {
 		return fmt.Errorf("read debug information: %w", err)
 	}
@@ -41,26 +43,30 @@ func (f *File) WithStructs(unit string, names []string, use func(Structs)) (err 
 	return nil
 }
 
-func findStructs(data *dwarf.Data, unit string, names []string) (Structs, error) {
-	structs := Structs{data: data, offsets: map[string]dwarf.Offset{}}
+func findStructs(data *dwarf.Data, units []dwarf.Offset, unit string, names []string) (Structs, error) {
+	structs := Structs{data: data, offsets: map[string]dwarf.Offset{}, deadline: time.Now().Add(maxSearch)}
 	missing := map[string]bool{}
 	for _, name := range names {
 		missing[name] = true
 	}
-	for r := data.Reader(); len(missing) > 0; {
-		entry, err := r.Next()
-		if err != nil || entry == nil {
+	for ; len(units) > 0 && len(missing) > 0; units = units[1:] {
+		root, err := structs.entryAt(units[0])
+		if err != nil {
 			return structs, err
 		}
-		name, _ := entry.Val(dwarf.AttrName).(string)
-		if entry.Tag == dwarf.TagCompileUnit && strings.Contains(name, unit) {
+		if name, _ := root.Val(dwarf.AttrName).(string); root.Tag != dwarf.TagCompileUnit || !strings.Contains(name, unit) {
 			continue
 		}
-		if entry.Tag == dwarf.TagStructType && missing[name] && entry.Children {
-			structs.offsets[name] = entry.Offset
-			delete(missing, name)
+		_, err = structs.findChild(units[0], func(e *dwarf.Entry) bool {
+			if name, _ := e.Val(dwarf.AttrName).(string); e.Tag == dwarf.TagStructType && missing[name] && e.Children {
+				structs.offsets[name] = e.Offset
+				delete(missing, name)
+			}
+			return len(missing) == 0
+		})
+		if err != nil {
+			return structs, err
 		}
-		r.SkipChildren()
 	}
 	return structs, nil
 }
@@ -70,27 +76,29 @@ type mappedSections struct {
 	mappings [][]byte
 }
 
-func (m *mappedSections) dwarf() (*dwarf.Data, error) {
+func (m *mappedSections) dwarf() (_ *dwarf.Data, units []dwarf.Offset, err error) {
 	contents := map[string][]byte{}
 	for _, name := range []string{"abbrev", "info", "str", "line_str", "str_offsets", "addr", "rnglists"} {
-		var err error
 		if contents[name], err = m.section(".debug_" + name); err != nil {
-			return nil, fmt.Errorf("read .debug_%s: %w", name, err)
+			return nil, nil, fmt.Errorf("read .debug_%s: %w", name, err)
 		}
 	}
 	if len(contents["info"]) == 0 {
-		return nil, ErrNoDWARF
+		return nil, nil, ErrNoDWARF
+	}
+	if units, err = checkUnits(contents["info"], contents["abbrev"]); err != nil {
+		return nil, nil, fmt.Errorf("read debug information: %w", err)
 	}
 	data, err := dwarf.New(contents["abbrev"], nil, nil, contents["info"], nil, nil, nil, contents["str"])
 	if err != nil {
-		return nil, fmt.Errorf("read debug information: %w", err)
+		return nil, nil, fmt.Errorf("read debug information: %w", err)
 	}
 	for name, content := range contents {
 		if err := data.AddSection(".debug_"+name, content); err != nil {
-			return nil, fmt.Errorf("read .debug_%s: %w", name, err)
+			return nil, nil, fmt.Errorf("read .debug_%s: %w", name, err)
 		}
 	}
-	return data, nil
+	return data, units, nil
 }
 
 func (m *mappedSections) section(name string) ([]byte, error) {
@@ -102,6 +110,8 @@ func (m *mappedSections) section(name string) ([]byte, error) {
 		return nil, fmt.Errorf("it unpacks to %d bytes, over the limit of %d", s.Size, maxCompressedSection)
 	case s.Flags&elf.SHF_COMPRESSED != 0:
 		return s.Data()
+	case s.Size > math.MaxUint32:
+		return nil, errors.New("it has more than 4 GB")
 	}
 	slack := s.Offset % uint64(os.Getpagesize())
 	mapping, err := unix.Mmap(int(m.file.os.Fd()), int64(s.Offset-slack), int(s.Size+slack), unix.PROT_READ, unix.MAP_PRIVATE)

@@ -6,6 +6,7 @@ package elffile
 
 import (
 	"debug/elf"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -34,6 +35,9 @@ func New(file *os.File) (f *File, err error) {
 	if string(ident[:len(elf.ELFMAG)]) != elf.ELFMAG || elf.Class(ident[elf.EI_CLASS]) != elf.ELFCLASS64 ||
 		elf.Data(ident[elf.EI_DATA]) != elf.ELFDATA2LSB {
 		return nil, ErrForeign
+	}
+	if err := checkHeaders(file); err != nil {
+		return nil, fmt.Errorf("read ELF headers: %w", err)
 	}
 	parsed, err := elf.NewFile(file)
 	if err != nil {
@@ -86,15 +90,16 @@ func (f *File) Code(function Function) ([]byte, error) {
 
 // SOName returns the name under which a shared library asks to be loaded, or "".
 func (f *File) SOName() string {
-	const maxDynamicSize = 64 << 20
+	const maxDynamicSize, entrySize = 1 << 20, 16
 	dynamic := f.elf.SectionByType(elf.SHT_DYNAMIC)
-	if dynamic == nil || dynamic.Size > maxDynamicSize || int(dynamic.Link) >= len(f.elf.Sections) ||
-		f.elf.Sections[dynamic.Link].Size > maxDynamicSize {
+	if dynamic == nil || int(dynamic.Link) >= len(f.elf.Sections) {
 		return ""
 	}
-	names, err := f.elf.DynString(elf.DT_SONAME)
-	if err != nil || len(names) == 0 {
-		return ""
+	tags, _ := io.ReadAll(io.LimitReader(f.raw(dynamic), maxDynamicSize)) // what could be read is searched
+	for ; len(tags) >= entrySize; tags = tags[entrySize:] {
+		if binary.LittleEndian.Uint64(tags) == uint64(elf.DT_SONAME) {
+			return nameAt(f.raw(f.elf.Sections[dynamic.Link]), binary.LittleEndian.Uint32(tags[8:]))
+		}
 	}
-	return names[0]
+	return ""
 }

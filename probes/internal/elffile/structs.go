@@ -3,6 +3,7 @@ package elffile
 import (
 	"debug/dwarf"
 	"strings"
+	"time"
 )
 
 // maxTypeChain bounds the typedefs and qualifiers before a type, which a corrupt file can loop.
@@ -11,8 +12,9 @@ const maxTypeChain = 32
 // Structs gives the layouts of some structs. It reads entries directly: dwarf.Data.Type would
 // follow every pointer, and it rejects much of C++.
 type Structs struct {
-	data    *dwarf.Data
-	offsets map[string]dwarf.Offset
+	data     *dwarf.Data
+	offsets  map[string]dwarf.Offset
+	deadline time.Time
 }
 
 // Member returns the byte offset and size of a path such as "ncclComm.config.commName". The size
@@ -112,27 +114,37 @@ func (s Structs) typeOf(e *dwarf.Entry) *dwarf.Entry {
 	return nil
 }
 
-// child returns the first child that matches, or nil.
+// child returns the first child that matches, or nil. An entry that cannot be read is a member that is absent.
 func (s Structs) child(parent dwarf.Offset, matches func(*dwarf.Entry) bool) *dwarf.Entry {
-	e, r := s.entryAt(parent)
-	if e == nil || !e.Children {
-		return nil
+	e, _ := s.findChild(parent, matches)
+	return e
+}
+
+func (s Structs) findChild(parent dwarf.Offset, matches func(*dwarf.Entry) bool) (*dwarf.Entry, error) {
+	r := s.entriesFrom(parent)
+	if e, err := r.next(); err != nil || !e.Children {
+		return nil, err
 	}
 	for {
-		e, err := r.Next()
-		if err != nil || e == nil || e.Tag == 0 {
-			return nil
+		e, err := r.next()
+		if err != nil || e.Tag == 0 {
+			return nil, err
 		}
 		if matches(e) {
-			return e
+			return e, nil
 		}
-		r.SkipChildren()
+		if err := r.skipChildren(e); err != nil {
+			return nil, err
+		}
 	}
 }
 
-func (s Structs) entryAt(offset dwarf.Offset) (*dwarf.Entry, *dwarf.Reader) {
-	r := s.data.Reader()
+func (s Structs) entryAt(offset dwarf.Offset) (*dwarf.Entry, error) {
+	return s.entriesFrom(offset).next()
+}
+
+func (s Structs) entriesFrom(offset dwarf.Offset) entries {
+	r := entries{s.data.Reader(), s.deadline}
 	r.Seek(offset)
-	e, _ := r.Next() // an entry that cannot be read is a member that is absent
-	return e, r
+	return r
 }

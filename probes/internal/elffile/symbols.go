@@ -138,8 +138,12 @@ func (x *Index) Lookup(address uint64) (name string, start uint64) {
 	if i < 0 || address-functions[i].address >= uint64(max(functions[i].size, 1)) {
 		return "", 0
 	}
+	return nameAt(x.table.names, functions[i].name), functions[i].address
+}
+
+func nameAt(names io.ReaderAt, offset uint32) string {
 	buffer := make([]byte, maxNameSize)
-	n, _ := x.table.names.ReadAt(buffer, int64(functions[i].name)) // a short read still holds the name
+	n, _ := names.ReadAt(buffer, int64(offset)) // a short read still holds the name
 	text, _, _ := bytes.Cut(buffer[:n], []byte{0})
-	return string(text), functions[i].address
+	return string(text)
 }
