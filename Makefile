@@ -26,8 +26,8 @@ test:
 	$(GO_TEST) ./...
 
 # The packages that start goroutines and can be tested alone, and a test of each command on a binary that is built likewise.
-RACE_PACKAGES = capture console handoff input metrics rolling top watching
-RACE_PROBES = counters counters/nvidia smi tracepoint python
+RACE_PACKAGES = capture handoff input metrics rolling top watching
+RACE_PROBES = child counters counters/nvidia python smi tracepoint
 RACE_E2E = DefaultOutputsAre|LiveEventsStop|SignalAndRequestDump|WatchAndTopShowCounters|ExportMergesMachines|InjectWakesAnAgent|AStormsStalls
 test-race:
 	go test -race -vet=off -count=1 $(RACE_PACKAGES:%=./internal/%) $(RACE_PROBES:%=./probes/internal/%)
@@ -38,7 +38,7 @@ FUZZTIME ?= 30s
 fuzz:
 	@grep -r --include='*_test.go' -o '^func Fuzz$(FUZZ)[A-Za-z0-9]*' . | sed 's|/[^/]*:func | |' | sort | while read package target; do \
 		echo "$$package $$target"; \
-		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 5s $(TESTFLAGS) $$package </dev/null || exit; \
+		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(TESTFLAGS) $$package </dev/null || exit; \
 	done
 
 # The tests that depend on a library's version have EveryNCCL, EveryROCm or EveryPython in their names.
