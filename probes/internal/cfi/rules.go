@@ -7,8 +7,12 @@ import (
 	"sort"
 )
 
-// maxEntrySize bounds the unwinding rules of one function.
-const maxEntrySize = 64 << 10
+const (
+	// maxEntrySize bounds the unwinding rules of one function.
+	maxEntrySize = 64 << 10
+	// maxRemembered bounds the states that rules set aside. A compiler sets aside one at a time.
+	maxRemembered = 64
+)
 
 // A Table is the rules of one loaded file.
 type Table struct {
@@ -192,6 +196,9 @@ func (f Function) apply(program []byte, initial frameRules, address uint64) (fra
 			set(c.unsigned(), computed, 0)
 			c.take(c.unsigned())
 		case cfaRememberState:
+			if len(remembered) == maxRemembered {
+				return rules, false
+			}
 			remembered = append(remembered, rules)
 		case cfaRestoreState:
 			if len(remembered) == 0 {

@@ -14,6 +14,8 @@ import (
 const (
 	maxSymbols   = 1 << 20
 	maxNameBytes = 128 << 20
+	// A longer name is cut, so that its record fits a capture.
+	maxNameSize = 16 << 10
 )
 
 // kernelOfV2 is STT_AMDGPU_HSA_KERNEL. Before version 3, a kernel's descriptor and code are one symbol.
@@ -135,6 +137,7 @@ func pack(entries, names []byte, imageSize uint64) (symbols, error) {
 		if len(name) == 0 || !descriptor && kind != elf.STT_FUNC {
 			continue
 		}
+		name = name[:min(len(name), maxNameSize)]
 		start, known := starts[string(name)]
 		if !known {
 			start = uint32(len(kept))

@@ -103,11 +103,11 @@ func (l Library) scanForLeaders(ctx context.Context) (comms []*Comm, whole bool)
 		}
 	})
 	for _, address := range leaders {
-		for n := 0; address != 0 && n < maxComms; n++ {
+		for n := 0; address != 0 && n < maxComms && ctx.Err() == nil; n++ {
 			comms, address = l.appendIfAlive(comms, address, l.Size), l.orZero(address, l.NextInProcess)
 		}
 	}
-	return comms, whole
+	return comms, whole && ctx.Err() == nil
 }
 
 func (l Library) appendIfAlive(comms []*Comm, address uint64, size int) []*Comm {

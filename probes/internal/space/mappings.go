@@ -47,8 +47,11 @@ func fileMappings(pid int) (Mappings, error) {
 	if err != nil {
 		return nil, err
 	}
-	var mappings Mappings
-	for line := range strings.Lines(string(list)) {
+	return parseMappings(pid, string(list))
+}
+
+func parseMappings(pid int, list string) (mappings Mappings, _ error) {
+	for line := range strings.Lines(list) {
 		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
 		// Shared mappings hold data or device memory, and take no uprobes.
 		if len(fields) < 6 || fields[4] == "0" || !strings.HasSuffix(fields[1], "p") {
