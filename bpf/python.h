@@ -79,12 +79,17 @@ struct {
   __type(value, struct walk);
 } walks SEC(".maps");
 
+// It counts claimants and swaps nothing, since before Linux 5.18 arm64 has no atomic but an add.
 static __always_inline struct walk *claim_walk(__u32 *key) {
   *key = 2 * bpf_get_smp_processor_id();
   for (int i = 0; i < 2; i++, ++*key) {
     struct walk *walk = bpf_map_lookup_elem(&walks, key);
-    if (walk && !__sync_val_compare_and_swap(&walk->busy, 0, 1))
+    if (!walk)
+      break;
+    __sync_fetch_and_add(&walk->busy, 1);
+    if (*(volatile typeof(walk->busy) *)&walk->busy == 1)
       return walk;
+    __sync_fetch_and_add(&walk->busy, -1);
   }
   return 0;
 }
@@ -225,5 +230,5 @@ static __always_inline void send_stack(struct scratch *scratch, const struct hit
     if (bpf_ringbuf_output(&ring, &walk->record, size, BPF_RB_NO_WAKEUP))
       __sync_fetch_and_add(&hit->process->stacks_lost, 1);
   }
-  __sync_lock_test_and_set(&walk->busy, 0);
+  __sync_fetch_and_add(&walk->busy, -1);
 }

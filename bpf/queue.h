@@ -152,6 +152,15 @@ static __always_inline struct cursor *find_cursor(const struct packet_record *re
   return cursor;
 }
 
+// Before Linux 5.18 arm64 cannot fetch as it adds, so there two threads may take one number.
+static __always_inline __u64 number_hole(struct cursor *cursor) {
+#ifdef __TARGET_ARCH_arm64
+  return cursor->holes_made++;
+#else
+  return __sync_fetch_and_add(&cursor->holes_made, 1);
+#endif
+}
+
 // The scan's record has its envelope, its queue's address and the doorbell's value.
 static __always_inline void ring_doorbell(struct scan *scan, const struct amd_queue *queue,
                                           struct process *process) {
@@ -185,7 +194,7 @@ static __always_inline void ring_doorbell(struct scan *scan, const struct amd_qu
   scan->hole = (struct hole){};
   scan_range(scan, process, next, end);
   if (scan->hole.to)
-    cursor->holes[__sync_fetch_and_add(&cursor->holes_made, 1) % MAX_HOLES] = scan->hole;
+    cursor->holes[number_hole(cursor) % MAX_HOLES] = scan->hole;
   if (record->index > cursor->next)
     cursor->next = record->index;
 }

@@ -45,16 +45,21 @@ func Load(ringSize int) (*Programs, error) {
 	return load(ringSize, false)
 }
 
+// checkFeatures names what is missing. All else that the programs use is older than cookies.
 func checkFeatures() error {
-	for _, err := range []error{
-		features.HaveMapType(ebpf.RingBuf),
-		features.HaveProgramHelper(ebpf.Kprobe, asm.FnGetAttachCookie),
+	for _, feature := range []struct {
+		name string
+		err  error
+	}{
+		{"BPF ring buffer (BPF_MAP_TYPE_RINGBUF)", features.HaveMapType(ebpf.RingBuf)},
+		{"BPF programs for uprobes (CONFIG_BPF_EVENTS)", features.HaveProgramType(ebpf.Kprobe)},
+		{"BPF cookies (bpf_get_attach_cookie)", features.HaveProgramHelper(ebpf.Kprobe, asm.FnGetAttachCookie)},
 	} {
-		if errors.Is(err, ebpf.ErrNotSupported) {
-			return fmt.Errorf("this kernel is too old: %w; gtrace needs Linux 5.15, or RHEL 9", err)
+		if errors.Is(feature.err, ebpf.ErrNotSupported) || errors.Is(feature.err, unix.ENOSYS) {
+			return fmt.Errorf("this kernel has no %s: use a distribution's Linux 5.15 or later, or RHEL 9", feature.name)
 		}
-		if err != nil {
-			return fmt.Errorf("use BPF: %w", err)
+		if feature.err != nil {
+			return fmt.Errorf("use BPF: %w", feature.err)
 		}
 	}
 	return nil
