@@ -18,6 +18,7 @@ import (
 	"github.com/gtrace/gtrace/internal/text"
 	"github.com/gtrace/gtrace/probes/internal/child"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/rocm"
@@ -45,14 +46,17 @@ func Check(out io.Writer, options Options) error {
 	if err != nil {
 		return fmt.Errorf("list processes: %w", err)
 	}
-	found := checkProcesses(&report, slices.DeleteFunc(pids, child.Is), options.sysfs())
-	if found == 0 && len(roots) == 0 {
+	found, denied := checkProcesses(&report, slices.DeleteFunc(pids, child.Is), options.sysfs())
+	if found == 0 && len(denied) == 0 && len(roots) == 0 {
 		report.WriteString("\nNo process has a GPU library loaded.\n")
 	}
 	if _, err := io.WriteString(out, report.String()); err != nil {
 		return err
 	}
 	if found == 0 && len(roots) > 0 {
+		if len(denied) > 0 {
+			return unreadableError(denied[0])
+		}
 		return noLibraryError(roots)
 	}
 	return nil
@@ -82,15 +86,16 @@ func checkKernel(report *strings.Builder) error {
 	return nil
 }
 
-// checkProcesses returns how many processes can be traced. Those that are alike share one entry.
-func checkProcesses(report *strings.Builder, pids []int, sysfs string) (found int) {
+// checkProcesses returns how many processes can be traced, and those that gtrace may not read.
+// Those that are alike share one entry.
+func checkProcesses(report *strings.Builder, pids []int, sysfs string) (found int, denied []int) {
 	files := space.NewFiles()
 	var entries []string
 	alike := map[string][]string{}
 	for _, pid := range pids {
 		entry, traceable, err := checkProcess(files, pid, sysfs)
 		if errors.Is(err, os.ErrPermission) {
-			entry = "  cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it\n"
+			entry, denied = "  cannot be read; "+privilege.Cure(privilege.Reading...)+"\n", append(denied, pid)
 		} else if err != nil && proc.MainThreadEnded(pid) {
 			entry = fmt.Sprintf("  cannot be traced: %v\n", proc.ErrMainThreadEnded)
 		}
@@ -109,7 +114,7 @@ func checkProcesses(report *strings.Builder, pids []int, sysfs string) (found in
 	for _, entry := range entries {
 		fmt.Fprintf(report, "\npid %s\n%s", strings.Join(alike[entry], ", "), entry)
 	}
-	return found
+	return found, denied
 }
 
 func checkProcess(files *space.Files, pid int, sysfs string) (entry string, traceable bool, err error) {

@@ -21,6 +21,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/agentload"
 	"github.com/gtrace/gtrace/probes/internal/bpf"
 	"github.com/gtrace/gtrace/probes/internal/counters"
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
@@ -122,14 +123,10 @@ func ringSize(bytes int) int {
 
 func loadPrograms(ringSize int) (*bpf.Programs, error) {
 	programs, err := bpf.Load(ringSize)
-	switch {
-	case !errors.Is(err, unix.EPERM): // the verifier says EACCES
-		return programs, err
-	case os.Geteuid() != 0:
-		return nil, errors.New("tracing needs root: run gtrace with sudo")
-	default:
-		return nil, fmt.Errorf("%w; in a container, make it privileged", err)
+	if errors.Is(err, unix.EPERM) { // the verifier says EACCES
+		return nil, errors.New("the kernel does not let gtrace load its probes; " + privilege.Cure(privilege.BPF, privilege.Perfmon))
 	}
+	return programs, err
 }
 
 func (s *Session) start(roots []int, limit tracker.Limit) (err error) {
@@ -141,6 +138,9 @@ func (s *Session) start(roots []int, limit tracker.Limit) (err error) {
 	}
 	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.observers, limit, roots); err != nil {
 		return err
+	}
+	if len(roots) == 0 && s.tracker.Failures() > 0 && len(privilege.Missing(privilege.Reading...)) > 0 {
+		return errors.New("not every process can be read; " + privilege.Cure(privilege.Reading...))
 	}
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {
 		return noLibraryError(roots)

@@ -7,11 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"time"
 
 	"github.com/gtrace/gtrace/probes/internal/child"
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/snapshot"
 )
@@ -47,10 +47,8 @@ func SnapshotFor(ctx context.Context, options Options, longest time.Duration, ou
 	s := snapshot.Open(ctx, slices.DeleteFunc(pids, child.Is))
 	defer s.Close()
 	switch {
-	case len(s.Denied) > 0 && os.Geteuid() != 0:
-		return errors.New("reading a job's state needs root: run gtrace with sudo")
-	case s.Empty() && len(s.Denied) > 0 && !options.All:
-		return fmt.Errorf("pid %d cannot be read: gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it; in a container, make it privileged", s.Denied[0])
+	case len(s.Denied) > 0 && (len(privilege.Missing(privilege.Reading...)) > 0 || s.Empty() && !options.All):
+		return unreadableError(s.Denied[0])
 	case s.Empty() && options.All:
 		return errors.New("no process on this machine uses a GPU: in a container, share the host's pids and make it privileged")
 	case s.Empty():
@@ -58,4 +56,8 @@ func SnapshotFor(ctx context.Context, options Options, longest time.Duration, ou
 	}
 	s.Watch(ctx, longest, !options.NoStacks)
 	return s.Write(out)
+}
+
+func unreadableError(pid int) error {
+	return fmt.Errorf("pid %d cannot be read; %s", pid, privilege.Cure(privilege.Reading...))
 }

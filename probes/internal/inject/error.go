@@ -27,7 +27,7 @@ const atStart = "start the job with gtrace --inject -- COMMAND, or with the vari
 var cures = map[Reason]string{
 	Failed:       atStart,
 	Unsupported:  atStart,
-	Denied:       "run gtrace as root with CAP_SYS_PTRACE and CAP_SYS_ADMIN, and with kernel.yama.ptrace_scope below 3",
+	Denied:       "run gtrace as root or with CAP_SYS_PTRACE and CAP_DAC_OVERRIDE, and with kernel.yama.ptrace_scope below 3",
 	Traced:       "detach that and try again",
 	Stopped:      "let it continue and try again",
 	ShadowStack:  atStart,

@@ -13,6 +13,8 @@ import (
 
 	"github.com/cilium/ebpf"
 	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 )
 
 // A Ring holds one CPU's records. It is not safe for concurrent use.
@@ -60,7 +62,7 @@ func OpenAll(attr unix.PerfEventAttr, pages int) ([]*Ring, error) {
 func open(attr unix.PerfEventAttr, cpu, pages int) (*Ring, error) {
 	fd, err := openEvent(attr, cpu)
 	if err != nil {
-		return nil, err
+		return nil, privilege.Explain(err, privilege.Perfmon)
 	}
 	return mapRing(fd, cpu, attr.Clockid, pages)
 }
@@ -70,7 +72,7 @@ func OpenThread(attr unix.PerfEventAttr, tid, pages int) (*Ring, error) {
 	attr.Size = uint32(unsafe.Sizeof(attr))
 	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
 	if err != nil {
-		return nil, err
+		return nil, privilege.Explain(err, privilege.Perfmon)
 	}
 	return mapRing(fd, -1, attr.Clockid, pages)
 }
@@ -79,7 +81,7 @@ func mapRing(fd, cpu int, clock int32, pages int) (*Ring, error) {
 	mapping, err := unix.Mmap(fd, 0, (1+pages)*os.Getpagesize(), unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
 	if err != nil {
 		unix.Close(fd)
-		return nil, err
+		return nil, privilege.Explain(err, privilege.LockMemory)
 	}
 	return &Ring{FD: fd, cpu: cpu, clock: clock, mapping: mapping}, nil
 }

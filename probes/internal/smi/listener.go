@@ -18,6 +18,7 @@ import (
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/kfd"
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
 )
 
@@ -55,7 +56,7 @@ type source struct {
 // Listen opens the streams. It fails only if none opens: a note names those that do not.
 func Listen(out *recorder.Recorder, device *kfd.Device, gpus []kfd.GPU) (*Listener, error) {
 	l, err := listen(out, "/proc", device.Events, gpus)
-	if err == nil && !mayHearOthers() {
+	if err == nil && !privilege.Admin.Held() {
 		l.work <- func() {
 			l.router.note(record.NoteInfo{
 				Code:    "kfd_not_permitted",
@@ -65,12 +66,6 @@ func Listen(out *recorder.Recorder, device *kfd.Device, gpus []kfd.GPU) (*Listen
 		}
 	}
 	return l, err
-}
-
-func mayHearOthers() bool {
-	var sets [2]unix.CapUserData
-	err := unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0])
-	return err != nil || sets[0].Effective&(1<<unix.CAP_SYS_ADMIN) != 0
 }
 
 func listen(out sink, proc string, open func(gpuID uint32) (int, error), gpus []kfd.GPU) (*Listener, error) {

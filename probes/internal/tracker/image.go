@@ -17,6 +17,7 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/cuda"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/library"
+	"github.com/gtrace/gtrace/probes/internal/privilege"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 	"github.com/gtrace/gtrace/probes/internal/python"
 	"github.com/gtrace/gtrace/probes/internal/recorder"
@@ -63,9 +64,7 @@ func (t *Tracker) examine(m *member) error {
 		}
 		return nil
 	case err != nil:
-		if errors.Is(err, os.ErrPermission) {
-			err = fmt.Errorf("%w; gtrace needs CAP_SYS_ADMIN and CAP_SYS_PTRACE over it", err)
-		}
+		err = privilege.Explain(err, privilege.Reading...)
 		t.fail(m.pid, err)
 		return fmt.Errorf("attach to pid %d: %w", m.pid, err)
 	}
