@@ -6,13 +6,17 @@
 #include <dlfcn.h>
 #include <err.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -94,6 +98,8 @@ static void load(const char *path) {
     errx(1, "%s", dlerror());
 }
 
+static void call(const char *name) { ((void (*)(void))find(name))(); }
+
 static void map_as_code(const char *path) {
   int file = open(path, O_RDONLY);
   if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, file, 0) == MAP_FAILED)
@@ -156,6 +162,21 @@ static void end_main_thread(const char *) {
   pthread_exit(NULL);
 }
 
+// Like a filter from before Linux 6.11, it kills at amd64's numbers that were unassigned then. One
+// of them is now the way back from a return probe. It binds this thread and those that it starts.
+static void filter_calls(const char *) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 335, 0, 2),
+      BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 423, 1, 0),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  struct sock_fprog filter = {sizeof code / sizeof *code, code};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter))
+    err(1, "seccomp");
+}
+
 static void quit(const char *status) { exit(atoi(status)); }
 
 static const struct {
@@ -167,11 +188,13 @@ static const struct {
     {"new-thread", on_new_thread},
     {"hang", hang},
     {"load", load},
+    {"call", call},
     {"map", map_as_code},
     {"patch", patch},
     {"fork", hand_to_child},
     {"exec", execute},
     {"end-main-thread", end_main_thread},
+    {"seccomp", filter_calls},
     {"exit", quit},
 };
 
