@@ -72,7 +72,7 @@ func TestDriverTracepointsOnARealKernel(t *testing.T) {
 
 func runTracepointGuest(t *testing.T) (out string) {
 	t.Helper()
-	kernel, err := vm.DebianKernel()
+	kernel, err := vm.DebianKernel(vm.Linux61)
 	if errors.Is(err, vm.ErrNoKernel) {
 		testbed.Skip(t, err.Error())
 	}

@@ -62,7 +62,7 @@ func wantSlowAgentsRecords(t *testing.T, path string) {
 	if len(works) != 3*256 {
 		t.Fatalf("%d works, want 3 lists of 256", len(works))
 	}
-	detach := recordsIn(t, path, record.Detach)[0]
+	detach := thoseThat(recordsIn(t, path, record.Detach), func(r record.Record) bool { return r.Process() == works[0].Process() })[0]
 	for i, work := range works {
 		if got := work.OrZero(record.WorkCorrelation); got != uint64(i+1) || work.Time() > detach.Time() {
 			t.Fatalf("work %d has correlation %d, and comes %d ns after the detach", i+1, got, work.Time()-detach.Time())

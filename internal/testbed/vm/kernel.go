@@ -13,27 +13,45 @@ import (
 )
 
 // ErrNoKernel says that this machine's package lists do not offer the kernel.
-var ErrNoKernel = errors.New("the 6.1 kernel comes from the package lists of Debian 12 on amd64")
+var ErrNoKernel = errors.New("the kernels come from the package lists of Debian 12 on amd64")
 
-var imagePackage = regexp.MustCompile(`linux-image-6\.1\.[\d.-]+-cloud-amd64`)
+// A Series is one of Debian 12's lines of kernels.
+type Series string
 
-// DebianKernel returns the path of Debian 12's Linux 6.1, which has no uprobe_multi. The first call
-// downloads it into the test bed's cache.
-func DebianKernel() (string, error) {
-	dir, err := debianPackages()
+// Only the newer has uprobe_multi, and returns from a probe through a system call.
+const (
+	Linux61  Series = "6.1"
+	Linux612 Series = "6.12"
+)
+
+var metaPackages = map[Series]string{Linux61: "linux-image-cloud-amd64", Linux612: "linux-image-6.12-cloud-amd64"}
+
+// DebianKernel returns the path of a kernel. The first call downloads it into the test bed's cache.
+func DebianKernel(series Series) (string, error) {
+	script := getImage
+	if series == Linux61 {
+		script += getHeaders
+	}
+	dir, err := download(series, script)
 	return filepath.Join(dir, "vmlinuz"), err
 }
 
-// debianPackages gets the headers along with the kernel, since a module fits only one build.
-func debianPackages() (dir string, err error) {
-	const script = `release=${0#linux-image-}
-		apt-get download -qq "$0" "linux-headers-$release" "linux-headers-${release%-cloud-amd64}-common" linux-kbuild-6.1
+const (
+	getImage = `apt-get download -qq "$0"
 		dpkg-deb --fsys-tarfile linux-image-*.deb | tar -x ./boot
-		for package in linux-headers-*.deb linux-kbuild-*.deb; do dpkg-deb -x "$package" .; done
 		mv boot/vmlinuz-* vmlinuz
 		rm -r boot ./*.deb`
-	return testbed.Cached("linux", script, func(dir string) error {
-		name, err := findPackage()
+	// The headers come along with the kernel, since a module fits only one build.
+	getHeaders = `
+		release=${0#linux-image-}
+		apt-get download -qq "linux-headers-$release" "linux-headers-${release%-cloud-amd64}-common" linux-kbuild-6.1
+		for package in ./*.deb; do dpkg-deb -x "$package" .; done
+		rm ./*.deb`
+)
+
+func download(series Series, script string) (dir string, err error) {
+	return testbed.Cached("linux-"+string(series), script, func(dir string) error {
+		name, err := findPackage(series)
 		if err != nil {
 			return err
 		}
@@ -45,9 +63,10 @@ func debianPackages() (dir string, err error) {
 }
 
 // findPackage names the current build, since Debian withdraws older ones.
-func findPackage() (string, error) {
+func findPackage(series Series) (string, error) {
+	imagePackage := regexp.MustCompile(`linux-image-` + regexp.QuoteMeta(string(series)) + `\.\d\S*-cloud-amd64`)
 	lookUp := func() []byte {
-		dependencies, _ := exec.Command("apt-cache", "depends", "linux-image-cloud-amd64").Output() // there may be no apt
+		dependencies, _ := exec.Command("apt-cache", "depends", metaPackages[series]).Output() // there may be no apt
 		return imagePackage.Find(dependencies)
 	}
 	name := lookUp()

@@ -9,13 +9,14 @@ import (
 	"github.com/gtrace/gtrace/internal/testbed"
 )
 
-// BuildModules builds what the Kbuild file in a folder lists, for DebianKernel, and returns the
+// BuildModules builds what the Kbuild file in a folder lists, for Linux61, and returns the
 // paths of the modules. They are for a Guest only.
 func BuildModules(sources string) ([]string, error) {
-	linux, err := debianPackages()
+	kernel, err := DebianKernel(Linux61)
 	if err != nil {
 		return nil, err
 	}
+	linux := filepath.Dir(kernel)
 	digest, err := testbed.Digest(sources)
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@
 package vm
 
 import (
+	"cmp"
 	"context"
 	_ "embed"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"strconv"
 
 	"github.com/gtrace/gtrace/internal/testbed"
 )
@@ -23,6 +25,8 @@ type Guest struct {
 	Kernel string
 	// Files are put in /bin, and the shared libraries that they need at their own paths.
 	Files []string
+	// CPUs is 2 unless set. One is cheaper on a busy host, where each would spin while it waits for the other.
+	CPUs int
 	// Script runs as root under busybox's sh -e, in an empty folder.
 	Script []byte
 }
@@ -45,9 +49,10 @@ func (g Guest) Run(ctx context.Context, out string) error {
 	if err := g.pack(filepath.Join(dir, "root")); err != nil {
 		return fmt.Errorf("make the initramfs: %w", err)
 	}
-	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-smp", "2", "-m", "768",
+	// The guest skips self-tests and hardening, which are slow to emulate.
+	qemu := exec.CommandContext(ctx, "qemu-system-x86_64", "-accel", "tcg", "-nic", "none", "-smp", strconv.Itoa(cmp.Or(g.CPUs, 2)), "-m", "768",
 		"-nodefaults", "-display", "none", "-no-reboot", "-serial", "stdio", "-serial", "file:results",
-		"-kernel", g.Kernel, "-initrd", "initramfs", "-append", "console=ttyS0 quiet panic=-1 no_timer_check")
+		"-kernel", g.Kernel, "-initrd", "initramfs", "-append", "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off cryptomgr.notests init_on_alloc=0")
 	qemu.Dir = dir
 	console, err := qemu.CombinedOutput()
 	if err == nil {
