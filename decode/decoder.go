@@ -17,6 +17,8 @@ const (
 	clockStep = time.Millisecond
 	// maxProcesses is above what the probes can follow at once.
 	maxProcesses = 1 << 14
+	// maxUnswept is more than a segment holds, so only a capture whose segments lack their clocks gets there.
+	maxUnswept = 32 << 20
 )
 
 // A decoder turns one capture's records, in time order, into events.
@@ -28,11 +30,16 @@ type decoder struct {
 	machine *process
 	// ended says that the capture's last record has come.
 	ended bool
+	// unswept counts the bytes of records since the tables were last cut down.
+	unswept int
 }
 
 func (d *decoder) decode(r record.Record) {
 	if r.Kind() != record.Clock {
 		d.job.Now = r.Time()
+	}
+	if d.unswept += len(r); d.unswept > maxUnswept {
+		d.sweep()
 	}
 	p := d.processes[r.Process()]
 	switch r.Kind() {
@@ -119,6 +126,11 @@ func (d *decoder) beginSegment(clock record.Record) {
 	}
 	// Time passes for a job that makes no calls, too.
 	d.job.Now = max(d.job.Now, clock.Time())
+	d.sweep()
+}
+
+func (d *decoder) sweep() {
+	d.unswept = 0
 	for _, p := range d.sortedProcesses() {
 		p.sweep()
 	}

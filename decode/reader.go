@@ -20,6 +20,9 @@ import (
 // ends with a note.
 var ErrDamaged = errors.New("damaged capture")
 
+// maxRecordSize is far above what a job gives: names are cut at 16 KB, and a snapshot's stacks at 32.
+const maxRecordSize = 512 << 10
+
 // A Reader reads the events of one capture, in memory that does not grow with its length. It is
 // not safe for concurrent use.
 type Reader struct {
@@ -116,6 +119,10 @@ func (r *Reader) feed() (err error) {
 		var next record.Record
 		if next, r.unread, err = record.Next(r.unread); err != nil {
 			return err
+		}
+		if len(next) > maxRecordSize {
+			r.unread = nil
+			return fmt.Errorf("%w of more than %d KB", record.ErrMalformed, maxRecordSize>>10)
 		}
 		if r.merger.Add(next); next.Kind() == record.Watermark {
 			break

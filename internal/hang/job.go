@@ -91,6 +91,9 @@ func (j *job) findMissing(room int) {
 	}
 	maps.DeleteFunc(present, func(rank int, _ bool) bool { return rank < 0 || rank >= j.size })
 	absent := j.size - len(present)
+	if 0 < absent && absent <= room {
+		j.missing = make([]int, 0, absent)
+	}
 	for rank := 0; absent <= room && rank < j.size; rank++ {
 		if !present[rank] {
 			j.missing = append(j.missing, rank)

@@ -84,7 +84,7 @@ func (p *Page) Table(columns []Column, rows [][]string) {
 	var widths []int
 	var aligns []alignment
 	for i, c := range columns {
-		texts := []string{c.title}
+		texts := []string{text.Terminal(c.title)}
 		for _, row := range rows {
 			cell := text.Terminal(row[i])
 			if i == 0 {

@@ -75,6 +75,10 @@ func (a *Address) Name() string {
 func Demangle(symbol string) string {
 	// A few bytes of substitutions can stand for gigabytes of name.
 	const maxLengthLog2 = 14
+	// The demangler recurses once for each level of a type, and a stack overflow cannot be recovered from.
+	if len(symbol) > 1<<maxLengthLog2 {
+		return symbol
+	}
 	return demangle.Filter(symbol, demangle.MaxLength(maxLengthLog2))
 }
 

@@ -40,7 +40,9 @@ func (p *Process) TakeStack(r record.Record) {
 	switch r.Kind() {
 	case record.DefineFrame:
 		if _, known := p.stacks.frames[id]; !known {
-			p.stacks.frames[id] = string(r.Tail())
+			// A stack may have the same frame a thousand times.
+			const maxFrameSize = 16 << 10
+			p.stacks.frames[id] = string(r.Tail()[:min(len(r.Tail()), maxFrameSize)])
 		}
 	case record.DefineStack:
 		if _, known := p.stacks.whole[id]; !known {
