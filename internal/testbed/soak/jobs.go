@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/gtrace/gtrace/internal/testbed"
 	"github.com/gtrace/gtrace/internal/testbed/parallel"
@@ -73,12 +74,16 @@ func prepareLanes(o options) ([]lane, error) {
 			return amdJob{j}, err
 		}},
 	}}}
+	var group errgroup.Group
 	for _, k := range slices.Concat(lanes[0].kinds, lanes[1].kinds) {
-		if k.untraced, err = k.complete(func() {}); err != nil {
-			return nil, fmt.Errorf("an untraced job %s: %w", k.name, err)
-		}
+		group.Go(func() (err error) {
+			if k.untraced, err = k.complete(func() {}); err != nil {
+				return fmt.Errorf("an untraced job %s: %w", k.name, err)
+			}
+			return nil
+		})
 	}
-	return lanes, nil
+	return lanes, group.Wait()
 }
 
 func (k *kind) complete(atGate func()) (result []string, err error) {

@@ -78,8 +78,8 @@ func judge(samples []sample) (err error) {
 	}{
 		{"heap, in MiB,", func(s sample) int { return s.heap }, 3},
 		{"resident memory, in MiB,", func(s sample) int { return s.resident }, 16},
-		// The runtime keeps each thread that it has ever needed.
-		{"number of threads", func(s sample) int { return s.threads }, 8},
+		// The runtime keeps each thread that it has ever needed, and up to 64 may be closing probes at once.
+		{"number of threads", func(s sample) int { return s.threads }, 64},
 		{"number of mappings", func(s sample) int { return s.mappings }, 8},
 	} {
 		median := func(samples []sample) int {

@@ -36,7 +36,7 @@ func TestGrowthFailsButWarmingUpAndOnePeakDoNot(t *testing.T) {
 	for name, grow := range map[string]func(*sample, int){
 		"heap":     func(s *sample, round int) { s.heap += round / 2 },
 		"resident": func(s *sample, round int) { s.resident += 2 * round },
-		"threads":  func(s *sample, round int) { s.threads += round },
+		"threads":  func(s *sample, round int) { s.threads += 10 * round },
 		"mappings": func(s *sample, round int) { s.mappings += round },
 		"unknown":  func(s *sample, _ int) { s.heap = 0 },
 	} {
