@@ -122,28 +122,45 @@ func TestHangNeedsOnlyTheCapabilitiesToRead(t *testing.T) {
 	}
 }
 
-func TestInjectAlsoNeedsTheCapabilityToWrite(t *testing.T) {
+func TestInjectAlsoNeedsToWriteAndUnderSeccompToBeAdmin(t *testing.T) {
 	t.Parallel()
 	for name, set := range leastSets(t) {
 		t.Run(name, func(t *testing.T) {
 			p := startStrangersPuppet(t)
-			tr := startTraceWith(t, gtraceWith(t, set, "-p", p.pidText(), "--inject", "-o", eventsFile))
-			pollUntil(t, "gtrace names what it lacks", func() bool {
-				p.do("launch 1")
-				return strings.Contains(tr.Stderr(), "CAP_DAC_OVERRIDE")
-			})
-			wantLaunches(t, tr.stop(), p.made)
+			wantInjectionToLack(t, p, set, "CAP_DAC_OVERRIDE")
+			writing := append(without(set, "dac_read_search"), "dac_override")
+			wantInjection(t, p, writing)
 
-			tr = startTraceWith(t, gtraceWith(t, append(without(set, "dac_read_search"), "dac_override"), "-p", p.pidText(), "--inject", "-o", eventsFile))
-			pollUntil(t, "the agent wakes", func() bool {
-				p.do("launch 1")
-				view := agentIn(t, p.pid)
-				return view != nil && *view == agentAwake
-			})
-			tr.stop()
-			p.finish()
+			p = startStrangersPuppet(t)
+			if p.do("seccomp"); name == "narrow" {
+				wantInjectionToLack(t, p, writing, "CAP_SYS_ADMIN")
+			} else {
+				wantInjection(t, p, writing)
+			}
 		})
 	}
+}
+
+func wantInjectionToLack(t *testing.T, p *puppet, set []string, missing string) {
+	t.Helper()
+	tr := startTraceWith(t, gtraceWith(t, set, "-p", p.pidText(), "--inject", "-o", eventsFile))
+	pollUntil(t, "gtrace names "+missing, func() bool {
+		p.do("launch 1")
+		return strings.Contains(tr.Stderr(), missing)
+	})
+	wantLaunches(t, tr.stop(), p.made)
+}
+
+func wantInjection(t *testing.T, p *puppet, set []string) {
+	t.Helper()
+	tr := startTraceWith(t, gtraceWith(t, set, "-p", p.pidText(), "--inject", "-o", eventsFile))
+	pollUntil(t, "the agent wakes", func() bool {
+		p.do("launch 1")
+		view := agentIn(t, p.pid)
+		return view != nil && *view == agentAwake
+	})
+	tr.stop()
+	p.finish()
 }
 
 func TestSystemdUnitsCapabilitiesAreEnoughForWatch(t *testing.T) {
