@@ -24,11 +24,12 @@ func TestLaneTakesOnlySlicesThatKeepTheirEnds(t *testing.T) {
 		slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.time, b.time) })
 		var open []span
 		for _, m := range marks {
-			if !m.isEnd {
+			switch {
+			case !m.isEnd:
 				open = append(open, m.of)
-			} else if open[len(open)-1].end != m.time {
+			case open[len(open)-1].end != m.time:
 				return false
-			} else {
+			default:
 				open = open[:len(open)-1]
 			}
 		}

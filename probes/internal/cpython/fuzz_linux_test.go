@@ -61,7 +61,9 @@ func FuzzObjects(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, image []byte, minor uint8) {
 		fuzzing.LimitMemory(t, 256)
-		findBanner(memory{bytes.NewReader(image)}, [][2]uint64{{1, uint64(len(image))}})
+		if v, found := findBanner(memory{bytes.NewReader(image)}, [][2]uint64{{1, uint64(len(image))}}); found && v.major != 3 {
+			t.Errorf("the version is %+v", v)
+		}
 		for _, frame := range framesOf(image, minor) {
 			if frame.Line < 0 || len(frame.Function) > 4*maxText+len("…") {
 				t.Errorf("got %+v", frame)
