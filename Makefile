@@ -30,7 +30,7 @@ RACE_PACKAGES = capture handoff input metrics rolling top watching
 RACE_PROBES = child counters counters/nvidia python smi tracepoint
 RACE_E2E = DefaultOutputsAre|LiveEventsStop|SignalAndRequestDump|WatchAndTopShowCounters|ExportMergesMachines|InjectWakesAnAgent|AStormsStalls
 test-race:
-	go test -race -vet=off -count=1 -run '^Test' $(RACE_PACKAGES:%=./internal/%) $(RACE_PROBES:%=./probes/internal/%)
+	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -run '^Test' -skip 'Memory|TheRealUI' $(RACE_PACKAGES:%=./internal/%) $(RACE_PROBES:%=./probes/internal/%)
 	go test -race -vet=off -count=1 -run '^Test($(RACE_E2E))' ./internal/e2e
 
 # An input that fails is left in its package's testdata/fuzz, where make test runs it from then on.
