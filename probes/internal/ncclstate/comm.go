@@ -74,11 +74,16 @@ func (c *Comm) Look() bool {
 		Rank: int(l.orZero(at, l.Rank)), Ranks: int(l.orZero(at, l.Ranks)),
 		Device: optional[int](l.get(at, l.Device)), Phase: c.phase(), Moved: c.State.Moved,
 	}
+	// It may have been freed since it was seen alive.
+	if s.Rank >= s.Ranks || s.Ranks > maxRanks {
+		return false
+	}
 	if s.Phase != event.Starting {
 		s.Nodes, s.Bus = optional[int](l.get(at, l.Nodes)), optional[uint64](l.get(at, l.Bus))
 	}
 	shared, proxy := l.orZero(at, l.Shared), l.orZero(at, l.Proxy)
 	s.Graphs = l.orZero(at, l.Graphs)+l.orZero(shared, l.SharedGraphs) > 0
+	s.Windows = l.orZero(at, l.Windows) > 0
 	for _, result := range []uint64{l.orZero(at, l.InitState), l.orZero(proxy, l.ProxyError), l.orZero(at, l.Error)} {
 		if result != 0 && result != inProgress {
 			s.Error = int(result)
