@@ -42,8 +42,11 @@ fuzz:
 	done
 
 # The tests that depend on a library's version have EveryNCCL, EveryROCm or EveryPython in their names.
+test-matrix: export GTRACE_TEST_NCCL ?= all
+test-matrix: export GTRACE_TEST_ROCM ?= all
+test-matrix: export GTRACE_TEST_PYTHON ?= all
 test-matrix:
-	GTRACE_TEST_NCCL=all GTRACE_TEST_ROCM=all GTRACE_TEST_PYTHON=all $(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
+	$(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
 
 # The tests that need the 8 GB of PyTorch have PyTorch in their names.
 test-pytorch:

@@ -16,12 +16,14 @@ func (o Options) counterInterval() time.Duration {
 	return cmp.Or(max(o.CounterInterval, 0), time.Second)
 }
 
-// The types that Counters gives. Their fields are those of gtrace gpus.
-type (
-	GPU     = counter.GPU
-	Problem = counter.Problem
-	Reading = counter.Reading
-)
+// A GPU is a physical one, with the fields of gtrace gpus --json.
+type GPU = counter.GPU
+
+// A Problem says why some counters cannot be read, and what would cure it.
+type Problem = counter.Problem
+
+// A Reading holds the samples and problems that one source gave at one time.
+type Reading = counter.Reading
 
 // Counters reads the machine's GPUs, with no BPF and no trace. It is not safe for concurrent use.
 type Counters struct{ set *counters.Set }

@@ -145,7 +145,7 @@ func checkInstalledDeb(t *testing.T, deb string) {
 		echo installed
 		read`, deb, t.TempDir()}, os.Environ())
 	must(t, err)
-	defer machine.Kill()
+	defer func() { _ = machine.Kill() }() // it may have ended
 	must(t, machine.Await("the install", 2*time.Minute, func(lines []string) bool { return slices.Contains(lines, "installed") }))
 	there := func(script string, arguments ...string) *exec.Cmd {
 		command := exec.Command("nsenter", slices.Concat([]string{"--mount", "--wd=.", "--target", fieldText(machine.PID()), "bash", "-c", script, "bash"}, arguments)...)

@@ -5,6 +5,7 @@ package counters
 import (
 	"bufio"
 	"context"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -46,7 +47,7 @@ func TestSourcesThatHangOrPanicAreReportedAndHoldNoOtherUp(t *testing.T) {
 		defer close(never)
 		set := &Set{machine: source.Machine{Interval: time.Second}}
 		for name, read := range map[string]func() ([]counter.Sample, error){
-			"stuck":  func() ([]counter.Sample, error) { <-never; return nil, nil },
+			"stuck":  func() ([]counter.Sample, error) { <-never; return make([]counter.Sample, 1), errors.New("too late") },
 			"faulty": func() ([]counter.Sample, error) { panic("at fault") },
 			"sound":  func() ([]counter.Sample, error) { return make([]counter.Sample, 1), nil },
 		} {
