@@ -5,7 +5,7 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
 GO_TEST = go test -count=1 -p 1 -timeout 25m $(TESTFLAGS)
 TOOL = go run ./internal/testbed/tool
 
-.PHONY: build install dist demo demo-rocm test test-race fuzz test-matrix test-pytorch bench soak gpu-test lint generate check-generated clean
+.PHONY: build install uninstall dist demo demo-job demo-rocm test test-race fuzz test-matrix test-pytorch bench soak gpu-test lint generate check-generated clean
 
 build:
 	CGO_ENABLED=0 go build -trimpath -ldflags '-X main.version=$(VERSION)' -o $(BINARY) ./cmd/gtrace
@@ -13,11 +13,18 @@ build:
 install:
 	packaging/install.sh '$(BINARY)' '$(PREFIX)' '$(DESTDIR)'
 
+uninstall:
+	cd '$(DESTDIR)$(PREFIX)' && rm -f bin/gtrace share/man/man1/gtrace.1 share/bash-completion/completions/gtrace \
+		share/zsh/site-functions/_gtrace share/fish/vendor_completions.d/gtrace.fish lib/systemd/system/gtrace-watch.service
+
 dist:
 	packaging/dist.sh '$(VERSION)' dist
 
 demo: build
 	go run ./internal/testbed/demo -gtrace $(abspath $(BINARY)) -dir demo
+
+demo-job: build
+	go run ./internal/testbed/demo -keep -gtrace $(abspath $(BINARY))
 
 demo-rocm: build
 	go run ./internal/testbed/demo -rocm -gtrace $(abspath $(BINARY)) -dir demo/rocm

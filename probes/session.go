@@ -124,7 +124,8 @@ func ringSize(bytes int) int {
 func loadPrograms(ringSize int) (*bpf.Programs, error) {
 	programs, err := bpf.Load(ringSize)
 	if errors.Is(err, unix.EPERM) { // the verifier says EACCES
-		return nil, errors.New("the kernel does not let gtrace load its probes; " + privilege.Cure(privilege.BPF, privilege.Perfmon))
+		return nil, errors.New("the kernel does not let gtrace load its probes; " +
+			privilege.Cure(append([]privilege.Capability{privilege.BPF, privilege.Perfmon}, privilege.Reading...)...))
 	}
 	return programs, err
 }

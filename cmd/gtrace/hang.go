@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -34,7 +35,7 @@ func (a *app) hangCommand() *cobra.Command {
 				return usagef("give either -p PID or --all")
 			}
 			if request.outputs, err = parseOutputs(command, outputs, nil); err != nil {
-				return err
+				return fmt.Errorf("%w; a snapshot is best saved as FILE.gtrace, and --json prints the verdict", err)
 			}
 			return a.hang(request)
 		},

@@ -53,6 +53,10 @@ func manual(root *cobra.Command) string {
 		p.describe(command)
 	}
 	p.add(`.SH "EXIT STATUS"`, "0 when done, 1 after a failure, and 2 for wrong usage. With -- COMMAND, that of the command.")
+	p.add(".SH PRIVILEGES", "A trace, check, top and watch need root, or CAP_SYS_ADMIN, CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH. For hang, "+
+		"CAP_CHECKPOINT_RESTORE can replace the first. gpus says when it needs root, and the other commands need none.")
+	p.add(`.SH "SEE ALSO"`, "The manual is in the folder docs of gtrace's source, starting with usage.md. The unit gtrace-watch.service "+
+		"runs watch, and serves its metrics on port 9747 of every interface.")
 	return p.String()
 }
 

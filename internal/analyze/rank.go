@@ -1,6 +1,7 @@
 package analyze
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -18,6 +19,8 @@ type rank struct {
 	// severalGPUs would make its spans those of no one GPU.
 	severalGPUs bool
 	shedWaits   bool
+	// detachedAt ends a capture of it, until an event shows that there is a later one.
+	detachedAt int64
 	// launchers are the threads whose waits hold up later work.
 	launchers []int
 	members   map[*comm]*member
@@ -42,7 +45,14 @@ func (a *Analysis) take(r *rank, e *event.Event) {
 	if r.kernel.OK {
 		r.takeKernel(e.Kind == event.KindCollective && e.Launch != 0 && e.Launch == r.kernel.Value.launch)
 	}
+	if r.detachedAt != 0 && e.Time > r.detachedAt && e.TID != 0 && e.Kind != event.KindState {
+		r.spans = append(r.spans, span{start: r.detachedAt, end: e.Time, activity: unseen})
+		a.steps.skip(r, e.Time-r.detachedAt)
+		r.detachedAt = 0
+	}
 	switch e.Kind {
+	case event.KindProcess:
+		r.detachedAt = cmp.Or(r.detachedAt, e.Time+e.HostDuration.Value)
 	case event.KindKernel, event.KindCopy, event.KindMemset, event.KindGraph, event.KindCollective:
 		if !e.Status.OK {
 			a.takeWork(r, e)

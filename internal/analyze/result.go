@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/finding"
 	"github.com/gtrace/gtrace/internal/gputime"
 	"github.com/gtrace/gtrace/internal/text"
@@ -159,9 +160,17 @@ func (result *Result) addUnproved(comms []*comm, stragglers []*suspect) {
 	if worst == nil || len(stragglers) > 0 {
 		return
 	}
-	s, message := &suspect{member: worst}, worst.rank.identity().String()+" called "+text.Duration(worst.caused)+" late in all on "+worst.comm.String()
+	onDevice, verb := worst.timing() == event.Device.String(), " called "
+	if onDevice {
+		verb = " came "
+	}
+	s, message := &suspect{member: worst}, worst.rank.identity().String()+verb+text.Duration(worst.caused)+" late in all on "+worst.comm.String()
 	if s.explain(); s.cause != causeUnknown {
 		message += " (" + s.why + ")"
+	}
+	if onDevice {
+		result.cannotTell(LateCalls, "whether it matters that "+message+", since other work on the GPUs hid all but "+text.Duration(worst.blamed), "")
+		return
 	}
 	doubt := ", since earlier work may still have been running"
 	if s.mayWaitForAbsent() {

@@ -71,6 +71,15 @@ func (s *steps) add(r *rank, e *event.Event) {
 	}
 }
 
+// skip leaves out the time between two captures.
+func (s *steps) skip(r *rank, gap int64) {
+	for _, l := range s.landmarks {
+		if s.rank == r && l.first != 0 {
+			l.first, l.last = l.first+gap, l.last+gap
+		}
+	}
+}
+
 func (l *landmark) add(time int64) {
 	if l.first == 0 {
 		l.first, l.last = time, time

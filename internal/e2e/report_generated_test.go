@@ -187,3 +187,16 @@ func TestMissingRanksAreNamedAndTheirVictimsNotBlamed(t *testing.T) {
 		}
 	})
 }
+
+func TestTimeBetweenTwoCapturesOfAJobDoesNotCount(t *testing.T) {
+	t.Parallel()
+	folder := generate(t, generated.Job{Pause: delays{2: pause}})
+	once := analysisOf(t, folder)
+	later := generate(t, generated.Job{Pause: delays{2: pause}, FirstSeq: 1e6})
+	must(t, generated.Skew(filepath.Join(later, "node0.gtrace"), generated.Clock{Ahead: time.Hour}))
+	twice := analysisOf(t, folder, later)
+	twice.expectFault(t, "straggler", "host", 2)
+	expectAbout(t, "the collectives", float64(twice.Latecomers[0].Collectives), 2*float64(once.Latecomers[0].Collectives), 0)
+	expectAbout(t, "the step", float64(twice.Step.Mean), float64(once.Step.Mean), 0.05)
+	expectAbout(t, "the share of waiting", twice.Ranks[0].WaitShare, once.Ranks[0].WaitShare, 0.01)
+}

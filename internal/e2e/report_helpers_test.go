@@ -24,6 +24,9 @@ type analysis struct {
 		LastBy            int64 `json:"last_by_ns"`
 		HeldUp            int64 `json:"held_up_ns"`
 	}
+	Ranks []struct {
+		WaitShare float64 `json:"wait_share"`
+	}
 	Step *struct {
 		Mean int64 `json:"mean_ns"`
 	}

@@ -13,10 +13,10 @@ type process struct {
 	// info is the latest that is known. It is nil for processes.rest.
 	info *event.Process
 	// calls counts GPU calls. A process that has some is a rank.
-	calls          uint64
-	waited, traced event.Optional[int64]
-	gc, loader     hostTotals
-	cost           event.Optional[event.Cost]
+	calls, callsAtEnd uint64
+	waited, traced    event.Optional[int64]
+	gc, loader        hostTotals
+	cost              event.Optional[event.Cost]
 	// hasQueues is set once a packet has shown that it uses an AMD GPU. Its untimedGraphs then lack
 	// nothing, since their kernels have events and spans of their own.
 	hasQueues     bool
@@ -77,14 +77,12 @@ func (t *processes) end(p *process, e *event.Event) {
 	if p.info == nil {
 		return
 	}
-	// A snapshot beside a capture has the same process, for a moment.
-	if e.HostDuration.Value >= p.traced.Value {
-		p.traced = e.HostDuration
+	// A process may be in several captures. A snapshot beside them has it too, and no calls.
+	if p.calls > p.callsAtEnd {
+		p.callsAtEnd, p.traced = p.calls, event.Optional[int64]{Value: p.traced.Value + e.HostDuration.Value, OK: e.HostDuration.OK}
+		p.addCost(e.Cost)
 	}
 	if p.calls > 0 {
-		if e.Cost != nil {
-			p.cost = event.Some(*e.Cost)
-		}
 		return
 	}
 	for c, count := range p.causes {
@@ -94,6 +92,15 @@ func (t *processes) end(p *process, e *event.Event) {
 	t.idle++
 	delete(t.byID, p.info.ID)
 	t.last = nil
+}
+
+func (p *process) addCost(more *event.Cost) {
+	if more != nil {
+		before := p.cost.Value
+		p.cost = event.Some(*more)
+		p.cost.Value.Hits += before.Hits
+		p.cost.Value.Nanoseconds.Value += before.Nanoseconds.Value
+	}
 }
 
 // sorted returns the processes by world rank, and then those that have none.

@@ -82,7 +82,7 @@ func (w *window) longestPlaces() map[*rank]string {
 
 func (m *Model) quietWords(status Status) string {
 	if len(m.ranks) == 0 && time.Duration(m.open*slotLength) < quietAfter {
-		return "No GPU call yet: the first take a few seconds to show."
+		return "No GPU call yet. If none shows within 3 s, try gtrace hang."
 	} else if len(m.ranks) == 0 {
 		return "No GPU call yet. If the job is stuck, try gtrace hang."
 	}

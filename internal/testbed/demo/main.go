@@ -10,18 +10,24 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 )
 
 func main() {
 	gtrace := flag.String("gtrace", "./gtrace", "the gtrace `program` to run")
 	dir := flag.String("dir", "demo", "the `folder` for its output")
 	amd := flag.Bool("rocm", false, "trace a job on AMD's libraries instead of NVIDIA's")
+	keep := flag.Bool("keep", false, "only run NVIDIA's job, to practise on")
 	flag.Parse()
-	traceJob := traceNCCLJob
+	traceJob := func(gtrace, dir string) error { return runNCCLJob(gtrace, dir, false) }
 	if *amd {
 		traceJob = traceROCmJob
 	}
-	if err := demo(traceJob, *gtrace, *dir); err != nil {
+	run := func() error { return demo(traceJob, *gtrace, *dir) }
+	if *keep {
+		run = func() error { return runNCCLJob(*gtrace, "", true) }
+	}
+	if err := run(); err != nil {
 		fmt.Fprintln(os.Stderr, "demo:", err)
 		os.Exit(1)
 	}
@@ -50,7 +56,8 @@ func demo(traceJob func(gtrace, dir string) error, gtrace, dir string) error {
 	if i < 0 {
 		return fmt.Errorf("%s wrote no Perfetto trace in %s", gtrace, dir)
 	}
-	fmt.Printf("\nThe trace is %s. Open it in Perfetto with:\n\n    %s open %s\n", all[i], gtrace, all[i])
+	fmt.Printf("\nThe trace is %s. Open it in Perfetto, or read the findings:\n\n    %s open %[1]s\n    %[2]s report %[3]s.gtrace\n",
+		all[i], gtrace, strings.TrimSuffix(all[i], ".pftrace"))
 	return nil
 }
 

@@ -14,14 +14,15 @@ import (
 	"github.com/gtrace/gtrace/internal/testbed"
 )
 
-func traceNCCLJob(gtrace, dir string) (err error) {
-	fmt.Fprintln(os.Stderr, "Starting 4 ranks of a training job on simulated GPUs; rank 2 is a little slow.")
+// runNCCLJob traces the job, or with keep, leaves it running for the user.
+func runNCCLJob(gtrace, dir string, keep bool) (err error) {
+	fmt.Fprintln(os.Stderr, "Starting 4 ranks of a training job on simulated GPUs; rank 2 is slow.")
 	job, err := testbed.Launch(testbed.Options{
 		Ranks:  4,
 		NoGate: true,
 		Warmup: 20,
 		Steps:  testbed.UntilStopped,
-		Late:   map[int]time.Duration{2: 3 * time.Millisecond},
+		Late:   map[int]time.Duration{2: 15 * time.Millisecond},
 	})
 	if err != nil {
 		return err
@@ -31,6 +32,11 @@ func traceNCCLJob(gtrace, dir string) (err error) {
 		return err
 	}
 
+	if keep {
+		fmt.Printf("The job is pid %d. Try sudo %s top -p %[1]d in another terminal, and press Enter here to end it.\n", job.PID, gtrace)
+		_, _ = fmt.Scanln() // any answer ends it
+		return nil
+	}
 	command := []string{gtrace, "-p", strconv.Itoa(job.PID), "-d", "1s"}
 	if os.Geteuid() != 0 {
 		command = slices.Insert(command, 0, "sudo")

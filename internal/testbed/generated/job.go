@@ -41,6 +41,8 @@ type Job struct {
 	// Device adds CUPTI's records.
 	Device bool
 	Seed   uint64
+	// FirstSeq is the number of each communicator's first collective.
+	FirstSeq int
 
 	// Pause delays a rank's host before each step, and Slow is added to its first kernel.
 	Pause, Slow map[int]time.Duration
@@ -180,6 +182,6 @@ func (m *model) allReduce(c communicator, seq int) {
 		r := m.ranks[c.first+place*c.stride]
 		start := r.gpu
 		r.gpu = end + m.about(callTime)/10
-		r.collective(r.host, start, r.gpu, c, place, seq)
+		r.collective(r.host, start, r.gpu, c, place, m.FirstSeq+seq)
 	}
 }
