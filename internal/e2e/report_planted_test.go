@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/testbed"
 	"github.com/gtrace/gtrace/internal/testbed/generated"
@@ -56,6 +57,10 @@ func TestPlantedStragglerIsNamedWithItsCauseAndLine(t *testing.T) {
 	} {
 		t.Run(fmt.Sprintf("%s/%s/agent=%t", c.kind, c.sync, c.agent), func(t *testing.T) {
 			fault := parallel.Fault{Kind: c.kind, Rank: i % 4}
+			// A host that runs ahead holds no one up unless it takes longer than a step, which a busy machine stretches.
+			if c.sync == parallel.Ahead && c.kind != parallel.Kernel {
+				fault.Delay = 100 * time.Millisecond
+			}
 			job, folder := tracePlanted(t, parallel.Options{Options: testbed.Options{Steps: 25}, Sync: c.sync, Fault: fault}, c.agent)
 			f := analysisOf(t, folder).withoutStretched(t, job, fault).expectFault(t, "straggler", causes[c.kind], fault.Rank)
 			if want := map[bool]string{false: "bound", true: "device"}[c.agent]; f.Timing != want || len(f.Blocked.Ranks) != 1 {

@@ -10,9 +10,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
+	"sync"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -68,7 +70,7 @@ func Run(ctx context.Context, take func(line string) error, path string, argumen
 	command.Stdout, command.Stderr = theirs, theirs
 	// In a session of its own, Ctrl-C does not reach it. The terminal's hangup ends a wrapper's children.
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: onTerminal, Ctty: 1, Pdeathsig: unix.SIGKILL}
-	err = command.Start()
+	err = startHearingHangups(command)
 	theirs.Close()
 	if err != nil {
 		return err
@@ -96,6 +98,20 @@ func Run(ctx context.Context, take func(line string) error, path string, argumen
 		return err
 	}
 	return cause
+}
+
+var starting sync.Mutex
+
+// startHearingHangups keeps a program from inheriting what nohup has done to gtrace: a signal that is caught
+// gets its default at exec, and one that is ignored stays so.
+func startHearingHangups(command *exec.Cmd) error {
+	starting.Lock()
+	defer starting.Unlock()
+	if signal.Ignored(unix.SIGHUP) {
+		signal.Notify(make(chan os.Signal, 1), unix.SIGHUP)
+		defer signal.Ignore(unix.SIGHUP)
+	}
+	return command.Start()
 }
 
 func eachLine(file *os.File, take func(string) error) error {

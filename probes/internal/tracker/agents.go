@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/probes/internal/kernel"
 	"github.com/gtrace/gtrace/probes/internal/proc"
 )
@@ -55,6 +56,10 @@ func (t *Tracker) dismissAgent(image *image, a *attachment) {
 	}
 	if !await(image, flushed) {
 		t.recorder.Note(image.Handle, agentNotFlushed)
+	}
+	// The probe of its reports went with the wakers, and the last report may be from before the last calls.
+	if a.agent.State().Drifted > 0 {
+		t.recorder.Note(image.Handle, record.TimersOff)
 	}
 }
 
