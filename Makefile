@@ -56,8 +56,9 @@ test-matrix:
 	$(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
 
 # The tests that need the 8 GB of PyTorch have PyTorch in their names.
+PYTORCH_PACKAGES ?= ./internal/testbed/pytorch ./internal/testbed/gputest ./internal/e2e
 test-pytorch:
-	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch ./internal/testbed/pytorch ./internal/testbed/gputest ./internal/e2e
+	GTRACE_TEST_PYTORCH=1 $(GO_TEST) -run PyTorch $(PYTORCH_PACKAGES)
 
 bench: build
 	go run ./internal/testbed/bench -gtrace $(BINARY) $(BENCHFLAGS)
