@@ -37,12 +37,14 @@ RACE_PACKAGES = capture handoff input metrics rolling top watching
 RACE_PROBES = child counters counters/nvidia python smi tracepoint
 RACE_E2E = DefaultOutputsAre|LiveEventsStop|SignalAndRequestDump|WatchAndTopShowCounters|ExportMergesMachines|InjectWakesAnAgent|AStormsStalls
 test-race:
+	@for name in $(subst |, ,$(RACE_E2E)); do grep -q "^func Test$$name" internal/e2e/*_test.go || { echo "RACE_E2E: no Test$$name" >&2; exit 1; }; done
 	GORACE=atexit_sleep_ms=0 go test -race -vet=off -count=1 -run '^Test' -skip 'Memory|TheRealUI' $(RACE_PACKAGES:%=./internal/%) $(RACE_PROBES:%=./probes/internal/%)
 	go test -race -vet=off -count=1 -run '^Test($(RACE_E2E))' ./internal/e2e
 
 # An input that fails is left in its package's testdata/fuzz, where make test runs it from then on.
 FUZZTIME ?= 30s
 fuzz:
+	@grep -rq --include='*_test.go' '^func Fuzz$(FUZZ)' . || { echo "no fuzz test is named Fuzz$(FUZZ)..." >&2; exit 1; }
 	@grep -r --include='*_test.go' -o '^func Fuzz$(FUZZ)[A-Za-z0-9]*' . | sed 's|/[^/]*:func | |' | sort | while read package target; do \
 		echo "$$package $$target"; \
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(TESTFLAGS) $$package </dev/null || exit; \

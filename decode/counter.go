@@ -20,7 +20,7 @@ func (d *decoder) counter(p *process, r record.Record) {
 		return
 	}
 	e := d.job.NewEvent(event.KindCounter, info.Name, r.Time())
-	counter.Sample{Name: info.Name, Unit: info.Unit, Value: value, GPU: info.GPU, VGPU: info.VGPU, Over: coveredBy(r)}.Fill(&e.Event)
+	counter.FillSample(&e.Event, counter.Sample{Name: info.Name, Unit: info.Unit, Value: value, GPU: info.GPU, VGPU: info.VGPU, Over: coveredBy(r)})
 	if p != nil {
 		p.Emit(e)
 	} else if r.Process() == 0 {
@@ -33,7 +33,7 @@ func (d *decoder) counterLoss(r record.Record) {
 	why := record.NoteInfo{Code: "counters_lost"}
 	_ = json.Unmarshal(r.Tail(), &why) // a loss with no reason is still a loss
 	e := d.job.NewEvent(event.KindLost, why.Code, r.Time())
-	counter.Problem{Code: why.Code, Message: why.Message, Cure: why.Cure, Lost: max(coveredBy(r), 1)}.Fill(&e.Event)
+	counter.FillProblem(&e.Event, counter.Problem{Code: why.Code, Message: why.Message, Cure: why.Cure, Lost: max(coveredBy(r), 1)})
 	d.job.Emit(e)
 }
 

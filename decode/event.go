@@ -3,8 +3,9 @@ package decode
 import "github.com/gtrace/gtrace/internal/event"
 
 // An Event is one thing that a traced job did, or one thing that gtrace has to say about the
-// trace. Its fields are those of the JSON Lines format. What is not known is the zero value: an
-// empty string, a nil pointer, or a number whose OK is false.
+// trace. It holds what the JSON Lines format shows, in a group for each subject, and its methods give
+// what follows from that, such as Bandwidth. What is not known is the zero value: an empty string,
+// a nil pointer, or a number whose OK is false.
 type Event = event.Event
 
 // A Kind says what an Event is. Later releases add kinds.

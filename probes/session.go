@@ -140,7 +140,7 @@ func (s *Session) start(roots []int, limit tracker.Limit) (err error) {
 	if s.tracker, err = tracker.Start(s.programs, s.recorder, s.observers, limit, roots); err != nil {
 		return err
 	}
-	if len(roots) == 0 && s.tracker.Failures() > 0 && len(privilege.Missing(privilege.Reading...)) > 0 {
+	if len(roots) == 0 && s.tracker.Refused() && len(privilege.Missing(privilege.Reading...)) > 0 {
 		return errors.New("not every process can be read; " + privilege.Cure(privilege.Reading...))
 	}
 	if len(roots) > 0 && s.tracker.Traced() == 0 && !slices.Contains(roots, os.Getpid()) {

@@ -16,20 +16,12 @@ import (
 	"github.com/gtrace/gtrace/probes/internal/snapshot"
 )
 
-// defaultWatch is longer than the steps of most jobs.
-const defaultWatch = 5 * time.Second
-
-// Snapshot is SnapshotFor with a watch of up to five seconds.
-func Snapshot(ctx context.Context, options Options, out io.Writer) error {
-	return SnapshotFor(ctx, options, defaultWatch, out)
-}
-
-// SnapshotFor writes one whole capture of the state of the ranks: their communicators, queues and threads. It
+// Snapshot writes one whole capture of the state of the ranks: their communicators, queues and threads. It
 // attaches no probe, and of the options it takes only PIDs, All and NoStacks.
 //
 // It watches for what moves until every rank has, which takes a second, or else for as long as it is told. When
 // ctx is done, it writes what it has.
-func SnapshotFor(ctx context.Context, options Options, longest time.Duration, out io.Writer) error {
+func Snapshot(ctx context.Context, options Options, longest time.Duration, out io.Writer) error {
 	if options.All == (len(options.PIDs) > 0) {
 		return errors.New("give either PIDs or All")
 	}

@@ -109,10 +109,10 @@ func (s *counterStream) take(r counter.Reading) {
 	s.anySample.CompareAndSwap(false, len(r.Samples) > 0)
 	s.warn(r.Problems)
 	if s.outputs == nil {
-		s.printError = cmp.Or(s.printError, r.WriteText(os.Stdout))
+		s.printError = cmp.Or(s.printError, counter.WriteText(os.Stdout, r))
 		return
 	}
-	r.Events(s.host, func(e *event.Event) { s.exports.Write(e) })
+	counter.Events(r, s.host, func(e *event.Event) { s.exports.Write(e) })
 	s.exports.Flush()
 }
 

@@ -2,10 +2,10 @@ package main
 
 import (
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gtrace/gtrace/internal/hang"
 	"github.com/gtrace/gtrace/internal/output"
 )
 
@@ -18,7 +18,7 @@ type hangRequest struct {
 }
 
 func (a *app) hangCommand() *cobra.Command {
-	request := hangRequest{duration: duration(5 * time.Second)}
+	request := hangRequest{duration: duration(hang.DefaultWatch)}
 	var outputs []string
 	command := &cobra.Command{
 		Use:   "hang -p PID|--all [--json] [-o FILE]",

@@ -29,7 +29,7 @@ func (a *app) hang(request hangRequest) error {
 
 	watching, reading := interrupts()
 	hide := a.Show(func() string { return "Watching what moves, for up to " + time.Duration(request.duration).String() })
-	err = probes.SnapshotFor(watching, probes.Options{PIDs: request.pids, All: request.all}, time.Duration(request.duration), captures)
+	err = probes.Snapshot(watching, probes.Options{PIDs: request.pids, All: request.all}, time.Duration(request.duration), captures)
 	captures.Spool.Close()
 	if hide(); err != nil {
 		return err

@@ -59,8 +59,8 @@ type Sample struct {
 	Over time.Duration
 }
 
-// Fill makes an event, whose Time is that of the reading, into that of the sample.
-func (s Sample) Fill(e *event.Event) {
+// FillSample makes an event, whose Time is that of the reading, into that of the sample.
+func FillSample(e *event.Event, s Sample) {
 	e.Kind, e.Name, e.Unit, e.Value, e.GPU, e.VGPU = event.KindCounter, s.Name, s.Unit, s.Value, s.GPU, s.VGPU
 	if s.Over > 0 {
 		e.Time, e.HostDuration = e.Time-int64(s.Over), event.Some(int64(s.Over))
@@ -124,8 +124,8 @@ func (p Problem) Error() string {
 	return p.Message + ": " + p.Cure
 }
 
-// Fill makes an event, whose Time is that of the reading, into a note or a loss.
-func (p Problem) Fill(e *event.Event) {
+// FillProblem makes an event, whose Time is that of the reading, into a note or a loss.
+func FillProblem(e *event.Event, p Problem) {
 	e.Kind, e.Name, e.Message, e.Cure = event.KindNote, p.Code, p.Message, p.Cure
 	if p.Lost > 0 {
 		e.Kind, e.VGPU, e.Time, e.HostDuration = event.KindLost, Global, e.Time-int64(p.Lost), event.Some(int64(p.Lost))

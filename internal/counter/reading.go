@@ -17,23 +17,23 @@ type Reading struct {
 }
 
 // Events shows the samples and the problems as events, each of which is valid during its call.
-func (r Reading) Events(host string, visit func(*event.Event)) {
+func Events(r Reading, host string, visit func(*event.Event)) {
 	for _, s := range r.Samples {
 		e := event.Event{Time: r.Time.UnixNano(), Host: host}
-		if s.Fill(&e); s.PID != 0 {
+		if FillSample(&e, s); s.PID != 0 {
 			e.Process = &event.Process{ID: event.ProcessID{Host: host, PID: s.PID}}
 		}
 		visit(&e)
 	}
 	for _, p := range r.Problems {
 		e := event.Event{Time: r.Time.UnixNano(), Host: host}
-		p.Fill(&e)
+		FillProblem(&e, p)
 		visit(&e)
 	}
 }
 
 // WriteText writes a line for each GPU, virtual GPU and process.
-func (r Reading) WriteText(w io.Writer) error {
+func WriteText(w io.Writer, r Reading) error {
 	var lines strings.Builder
 	for _, row := range Rows(r.Samples) {
 		whose := row.Whose() + strings.Repeat(" ", max(len("pid 1234567")-len(row.Whose()), 0))

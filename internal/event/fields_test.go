@@ -28,7 +28,7 @@ func TestUnknownFieldsAreAbsentAndKnownZerosAreNot(t *testing.T) {
 		Collective: &CollectiveCall{Seq: Some[uint64](0), Inferred: true},
 	}
 	got := map[string]any{}
-	e.Visit(visitFunc(func(k Key, v any) { got[k.String()] = v }))
+	Visit(&e, visitFunc(func(k Key, v any) { got[k.String()] = v }))
 	want := map[string]any{
 		"kind": "collective", "name": "Broadcast", "ts_ns": int64(5), "world_rank": int64(0),
 		"comm": "00000000000000ab", "comm_handle": "0xc0", "seq": uint64(0),
@@ -75,7 +75,7 @@ func TestEveryKeyIsVisitedOnceAndInOrder(t *testing.T) {
 		for _, timing := range []Timing{Observed, Device} {
 			e.Span = Span{Timing: timing, Duration: 1, Batch: 1}
 			next := Key(0)
-			e.Visit(visitFunc(func(k Key, _ any) {
+			Visit(&e, visitFunc(func(k Key, _ any) {
 				if k < next {
 					t.Errorf("%v: %v is out of order", e.Kind, k)
 				}

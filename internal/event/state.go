@@ -104,6 +104,7 @@ func (f fields) state(s *State) {
 		f.optionalUint(KeyProxyOps, c.ProxyOps)
 		f.text(KeyPhase, c.Phase)
 		f.flag(KeyGraphs, c.Graphs)
+		f.flag(KeyWindows, c.Windows)
 	}
 	if t := s.Thread; t != nil {
 		f.text(KeyThreadState, t.State)

@@ -3,6 +3,7 @@ package hang
 
 import (
 	"slices"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
 )
@@ -15,6 +16,9 @@ const (
 	maxStacks = 1 << 16
 	maxNotes  = 256
 )
+
+// DefaultWatch is how long a snapshot waits for a rank to move, which is longer than the steps of most jobs.
+const DefaultWatch = 5 * time.Second
 
 // A Verdict gathers snapshots. Of several of one process, it goes by the latest.
 type Verdict struct {

@@ -16,9 +16,6 @@ const (
 	typeClockPair
 )
 
-// MagicSize is how many bytes IsRecording needs.
-const MagicSize = headerSize
-
 // Both recorders start with the header of a version record of 16 bytes.
 var i915Magic, xeMagic = []byte{0, 0, 1, 0, 0, 0, 16, 0}, []byte{4, 0, 0, 0, 0, 0, 16, 0}
 
@@ -32,7 +29,7 @@ var errBadHeader = errors.New("the header of this i915-perf recording is damaged
 
 // readHeader reads the three records that the recorder always writes first.
 func (r *Recording) readHeader() error {
-	if start, _ := r.in.Peek(MagicSize); bytes.Equal(start, xeMagic) { // the next read repeats an error
+	if start, _ := r.in.Peek(len(xeMagic)); bytes.Equal(start, xeMagic) { // the next read repeats an error
 		return errors.New("it is a recording of xe-perf-recorder, and gtrace reads only i915-perf-recorder's: use xe-perf-reader")
 	}
 	for _, part := range []struct {

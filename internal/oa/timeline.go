@@ -181,7 +181,7 @@ func (t *timeline) emit(start int64, vgpu string, part, whole Totals) {
 	t.samples = t.device.AppendSamples(t.samples[:0], "", vgpu, part, whole)
 	for _, sample := range t.samples {
 		t.events = append(t.events, event.Event{Time: start + int64(sample.Over)})
-		sample.Fill(&t.events[len(t.events)-1])
+		counter.FillSample(&t.events[len(t.events)-1], sample)
 	}
 }
 

@@ -74,7 +74,7 @@ func (w *Watch) snapshot(ctx context.Context, stalled []rolling.Process) (*snaps
 		}
 	}
 	var capture bytes.Buffer
-	if err := probes.Snapshot(ctx, options, &capture); err != nil {
+	if err := probes.Snapshot(ctx, options, hang.DefaultWatch, &capture); err != nil {
 		return nil, err
 	}
 	return judge(capture.Bytes(), stalled)

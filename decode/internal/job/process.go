@@ -85,6 +85,14 @@ func (h Hit) Int(f record.Field) event.Optional[int] {
 	return event.Optional[int]{Value: int(int32(value)), OK: ok}
 }
 
+// TimeIn returns a field that is a time, and keeps it from being later than the record, which is when gtrace read it.
+func (h Hit) TimeIn(f record.Field) int64 {
+	if at, ok := h.Get(f); ok && at < uint64(h.Time()) {
+		return int64(at)
+	}
+	return h.Time()
+}
+
 // NewEvent returns an event for a call.
 func (p *Process) NewEvent(kind event.Kind, name string, h Hit) *Pending {
 	e := p.job.NewEvent(kind, name, h.Time())

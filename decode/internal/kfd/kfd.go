@@ -64,24 +64,16 @@ func (d *Decoder) Decode(h job.Hit) {
 			return
 		}
 		parser := smi.Stream{PageSize: pageSize, IsGPU: func(id uint32) bool { return id == stream.ID }}
-		r := report{Line: parser.Parse(string(h.Tail())), stream: stream, at: timeIn(h, record.SMIRead), live: true, owned: h.Process() != 0}
+		r := report{Line: parser.Parse(string(h.Tail())), stream: stream, at: h.TimeIn(record.SMIRead), live: true, owned: h.Process() != 0}
 		d.take(r)
 	case record.SMILoss:
 		d.lose(loss{
 			cause: h.OrZero(record.SMICause), gpu: stream, count: h.Optional(record.SMICount),
-			since: timeIn(h, record.SMISince), until: timeIn(h, record.SMIRead),
+			since: h.TimeIn(record.SMISince), until: h.TimeIn(record.SMIRead),
 		})
 	case record.SMIBreak:
 		d.abandon(stream)
 	}
-}
-
-// timeIn returns a field that cannot be later than its record.
-func timeIn(h job.Hit, field record.Field) int64 {
-	if at, ok := h.Get(field); ok && at < uint64(h.Time()) {
-		return int64(at)
-	}
-	return h.Time()
 }
 
 func (d *Decoder) take(r report) {

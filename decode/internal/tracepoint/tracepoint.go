@@ -42,23 +42,15 @@ func (d *Decoder) Decode(h job.Hit) {
 	case record.Tracepoint:
 		d.hit(h)
 	case record.TracepointBreak:
-		d.brokenUntil = max(d.brokenUntil, timeIn(h, record.TracepointUntil))
+		d.brokenUntil = max(d.brokenUntil, h.TimeIn(record.TracepointUntil))
 		d.Cancel()
 	case record.TracepointLost:
 		d.lost(h)
 	}
 }
 
-// timeIn keeps a time within the record's own, which is when gtrace read it.
-func timeIn(h job.Hit, field record.Field) int64 {
-	if at, ok := h.Get(field); ok && at < uint64(h.Time()) {
-		return int64(at)
-	}
-	return h.Time()
-}
-
 func (d *Decoder) hit(h job.Hit) {
-	hit, task, at := record.ParseTracepointHit(h.Tail()), h.OrZero(record.TracepointTask), timeIn(h, record.TracepointTime)
+	hit, task, at := record.ParseTracepointHit(h.Tail()), h.OrZero(record.TracepointTask), h.TimeIn(record.TracepointTime)
 	switch h.OrZero(record.TracepointPhase) {
 	case record.PhaseStart:
 		hit.Name = strings.TrimSuffix(hit.Name, record.StartSuffix)
@@ -79,7 +71,7 @@ func (d *Decoder) hit(h job.Hit) {
 }
 
 func (d *Decoder) newEvent(h job.Hit, hit record.TracepointHit) *job.Pending {
-	e := d.process.NewFact(event.KindKFD, nameOf(hit.Name), timeIn(h, record.TracepointTime))
+	e := d.process.NewFact(event.KindKFD, nameOf(hit.Name), h.TimeIn(record.TracepointTime))
 	e.Driver = &event.DriverEvent{Tracepoint: hit.Name}
 	if tid, ok := h.Get(record.TracepointThread); ok {
 		e.TID, e.Thread = int(uint32(tid)), d.process.Thread(uint32(tid)).Name
@@ -121,10 +113,10 @@ func (d *Decoder) giveUp(e *job.Pending) {
 }
 
 func (d *Decoder) lost(h job.Hit) {
-	since := timeIn(h, record.TracepointTime)
+	since := h.TimeIn(record.TracepointTime)
 	e := d.process.NewFact(event.KindLost, "tracepoints lost", since)
 	e.Count = h.Optional(record.TracepointCount)
-	e.HostDuration = event.Some(max(timeIn(h, record.TracepointUntil)-since, 0))
+	e.HostDuration = event.Some(max(h.TimeIn(record.TracepointUntil)-since, 0))
 	if h.Process() == 0 {
 		e.Message = "the kernel's ring for the driver's tracepoints was full; it holds those of all the machine's processes"
 		e.Cure = "give gtrace more processor time"

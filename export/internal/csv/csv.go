@@ -50,7 +50,7 @@ func newWriter(w io.Writer, keys []event.Key) *Writer {
 // Write buffers the row for e.
 func (w *Writer) Write(e *event.Event) error {
 	w.row.text, w.row.column = w.row.text[:0], 0
-	e.Visit(&w.row)
+	event.Visit(e, &w.row)
 	_, err := w.out.Write(w.row.finish())
 	return err
 }

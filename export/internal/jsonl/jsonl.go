@@ -24,7 +24,7 @@ func New(w io.Writer) *Writer {
 // Write buffers the line for e.
 func (w *Writer) Write(e *event.Event) error {
 	w.object.text = append(w.object.text[:0], '{')
-	e.Visit(&w.object)
+	event.Visit(e, &w.object)
 	w.object.text = append(w.object.text, "}\n"...)
 	_, err := w.out.Write(w.object.text)
 	return err

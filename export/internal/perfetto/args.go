@@ -44,7 +44,7 @@ func (a *args) set(e *event.Event, omit *keySet) {
 			a.extra("line", annotationStringIID, line)
 		}
 	}
-	e.Visit(a)
+	event.Visit(e, a)
 }
 
 func (a *args) open(k event.Key) (message, int) {

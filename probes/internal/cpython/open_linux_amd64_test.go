@@ -123,7 +123,7 @@ func TestHostileMemoryIsReadWithinBoundsOnEveryPython(t *testing.T) {
 				i.Identity(frame.Code)
 			}
 			_ = i.proveOnce() // either answer is right
-			if len(hostile.addresses) > 32*MaxDepth || hostile.largest > maxLineTable {
+			if len(hostile.addresses) > 32*maxDepth || hostile.largest > maxLineTable {
 				t.Fatalf("seed %d: %d reads, of up to %d bytes", seed, len(hostile.addresses), hostile.largest)
 			}
 		}

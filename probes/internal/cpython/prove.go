@@ -69,7 +69,7 @@ func (i *Interpreter) proveOnce() error {
 }
 
 func (i *Interpreter) proveThread(thread Thread, frames []RawFrame, whole bool) error {
-	if !whole && len(frames) < MaxDepth {
+	if !whole && len(frames) < maxDepth {
 		return errFrames
 	}
 	// The outermost frames change the least.

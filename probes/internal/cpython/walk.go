@@ -2,8 +2,8 @@
 
 package cpython
 
-// MaxDepth is the most frames that Walk returns.
-const MaxDepth = 1024
+// maxDepth is the most frames that Walk returns.
+const maxDepth = 1024
 
 // Walk appends a thread's frames to into, innermost first. The thread is not stopped: if it is running
 // Python code, the frames may be of two moments, or end early.
@@ -22,9 +22,9 @@ func (i *Interpreter) walk(state uint64, into []RawFrame) (_ []RawFrame, whole b
 	size := max(at.Previous+8, at.Code+8, at.Instruction+at.InstructionSize, at.Owner+1)
 	// Shims lie on the C stack between frames that lie side by side, so two windows are kept.
 	var windows [2]window
-	end := len(into) + MaxDepth
+	end := len(into) + maxDepth
 	for steps := 0; address != 0; steps++ {
-		if len(into) == end || steps > 2*MaxDepth {
+		if len(into) == end || steps > 2*maxDepth {
 			return into, false
 		}
 		frame, ok := windows[0].at(address, size)

@@ -21,7 +21,7 @@ const maxCompressedSection = 64 << 20
 var ErrNoDWARF = errors.New("no debug information")
 
 // WithStructs finds the named structs in the compilation units whose file name holds unit, and
-// hands them to use. They are valid only during that call.
+// hands them to use. They are valid only during that call, whose results do not count if there is an error.
 //
 // The sections are mapped, so that only the parts that are read take memory.
 func (f *File) WithStructs(unit string, names []string, use func(Structs)) (err error) {
@@ -36,10 +36,14 @@ func (f *File) WithStructs(unit string, names []string, use func(Structs)) (err 
 		return err
 	}
 	structs, err := findStructs(data, units, unit, names)
+	if err == nil {
+		use(structs)
+		// Whatever use asked for after the deadline seemed to be absent.
+		err = checkDeadline(structs.deadline)
+	}
 	if err != nil {
 		return fmt.Errorf("read debug information: %w", err)
 	}
-	use(structs)
 	return nil
 }
 

@@ -17,9 +17,16 @@ type entries struct {
 	deadline time.Time
 }
 
+func checkDeadline(deadline time.Time) error {
+	if time.Until(deadline) < 0 {
+		return fmt.Errorf("it takes more than %v", maxSearch)
+	}
+	return nil
+}
+
 func (r entries) next() (*dwarf.Entry, error) {
-	if time.Until(r.deadline) < 0 {
-		return nil, fmt.Errorf("it takes more than %v", maxSearch)
+	if err := checkDeadline(r.deadline); err != nil {
+		return nil, err
 	}
 	e, err := r.Next()
 	if e == nil && err == nil {

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/testbed/fuzzing"
 )
@@ -85,4 +87,19 @@ func TestFilesThatWouldTakeAllMemoryAreRefused(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestALayoutReadPastTheDeadlineIsAnError(t *testing.T) {
+	const compileUnit = "\x01\x11\x01\x00\x00\x00"
+	f, err := New(fuzzing.NewFile(t).With(t, madeUp([]section{{".debug_abbrev", []byte(compileUnit)}, {".debug_info", unit(0, []byte{1, 0})}}, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	synctest.Test(t, func(t *testing.T) {
+		for _, takes := range []time.Duration{maxSearch - 1, maxSearch + 1} {
+			if err := f.WithStructs("", nil, func(Structs) { time.Sleep(takes) }); (err != nil) != (takes > maxSearch) {
+				t.Errorf("after %v: got %v", takes, err)
+			}
+		}
+	})
 }

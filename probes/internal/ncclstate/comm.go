@@ -74,10 +74,6 @@ func (c *Comm) Look() bool {
 		Rank: int(l.orZero(at, l.Rank)), Ranks: int(l.orZero(at, l.Ranks)),
 		Device: optional[int](l.get(at, l.Device)), Phase: c.phase(), Moved: c.State.Moved,
 	}
-	// It may have been freed since it was seen alive.
-	if s.Rank >= s.Ranks || s.Ranks > maxRanks {
-		return false
-	}
 	if s.Phase != event.Starting {
 		s.Nodes, s.Bus = optional[int](l.get(at, l.Nodes)), optional[uint64](l.get(at, l.Bus))
 	}
@@ -93,6 +89,10 @@ func (c *Comm) Look() bool {
 	digest.SetSeed(seed)
 	c.count(&s, shared, &digest)
 	s.ProxyOps = c.proxyOps(proxy, &digest)
+	// It may have been freed while it was read.
+	if s.Rank >= s.Ranks || s.Ranks > maxRanks || !c.alive() {
+		return false
+	}
 	c.State = s
 
 	if l.Size == 0 {

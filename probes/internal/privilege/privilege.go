@@ -64,7 +64,8 @@ func Cure(needs ...Capability) string {
 	list = strings.Replace(list, " and ", ", ", max(len(missing)-2, 0))
 	switch {
 	case len(missing) == 0:
-		return "gtrace has the capabilities, so a user namespace, a seccomp filter or a security module is in the way: in a container, make it privileged"
+		return "gtrace has the capabilities, so a user namespace, a seccomp filter, a security module or a file system that does not trust root (NFS, FUSE) is in the way: " +
+			"in a container, make it privileged"
 	case os.Geteuid() == 0:
 		return "gtrace lacks " + list + ": grant that, or in a container, make it privileged"
 	default:

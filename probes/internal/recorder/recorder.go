@@ -8,9 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -31,8 +29,6 @@ const (
 	segmentInterval = 250 * time.Millisecond
 	// batchSize bounds the records between watermarks, which the decoder has to hold.
 	batchSize = 4096
-	// maxPosted bounds the bytes that wait while the output blocks.
-	maxPosted = 8 << 20
 )
 
 // A Recorder writes one capture. All but Run and Close are safe for concurrent use.
@@ -76,59 +72,6 @@ func (r *Recorder) Add(handle uint32, info record.ProcessInfo, addresses *space.
 	p := newProcess(handle, info, addresses)
 	r.added, r.handles[info.PID] = append(r.added, p), handle
 	return Entry{p}
-}
-
-// Post writes a record that does not come from the ring.
-func (r *Recorder) Post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	r.post(kind, handle, fields, tail)
-}
-
-// Note posts what cannot be seen of a process, or with a handle of 0, of any.
-func (r *Recorder) Note(handle uint32, notes ...record.NoteInfo) {
-	for _, note := range notes {
-		r.Post(record.Note, handle, nil, note.Encode())
-	}
-}
-
-// Offer is Post for a source that may send without end. It reports whether there was room.
-func (r *Recorder) Offer(kind record.Kind, handle uint32, fields record.Fields, tail []byte) bool {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.postedBytes > maxPosted {
-		return false
-	}
-	r.post(kind, handle, fields, tail)
-	return true
-}
-
-// OfferFor is Offer for the process with a pid, or with 0, for none. It drops the record of one that is not recorded.
-func (r *Recorder) OfferFor(pid int, kind record.Kind, fields record.Fields, tail []byte) bool {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	if r.postedBytes > maxPosted {
-		return false
-	}
-	if handle, recorded := r.handles[pid]; recorded || pid == 0 {
-		r.post(kind, handle, fields, tail)
-	}
-	return true
-}
-
-// PIDs returns, in order, those of the processes that are being recorded.
-func (r *Recorder) PIDs() []int {
-	r.mutex.Lock()
-	defer r.mutex.Unlock()
-	return slices.Sorted(maps.Keys(r.handles))
-}
-
-func (r *Recorder) post(kind record.Kind, handle uint32, fields record.Fields, tail []byte) {
-	if kind == record.Detach {
-		maps.DeleteFunc(r.handles, func(_ int, h uint32) bool { return h == handle })
-	}
-	posted := record.New(record.Envelope{Kind: kind, Source: record.FromWatcher, Process: handle, Time: kernel.Now()}, fields, tail)
-	r.posted, r.postedBytes = append(r.posted, posted), r.postedBytes+len(posted)
 }
 
 // CatchUp waits until what the probes have sent is written, unless the Recorder is far behind or is
@@ -263,28 +206,6 @@ func (r *Recorder) makeRoom() bool {
 
 func (r *Recorder) writeWatermark(source record.Source, time int64) {
 	r.out.Append(record.New(record.Envelope{Kind: record.Watermark, Source: source, Time: time}, nil, nil))
-}
-
-// writePosted returns a time after all that it wrote, and before all that is posted later.
-func (r *Recorder) writePosted() int64 {
-	r.mutex.Lock()
-	posted, now := r.posted, kernel.Now()
-	r.posted, r.postedBytes = nil, 0
-	r.mutex.Unlock()
-	for _, p := range posted {
-		r.makeRoom()
-		if process := r.process(p.Process()); process != nil {
-			r.defineProcess(process, p)
-			r.annotate(process, p)
-			if p.Kind() == record.Detach {
-				r.countLost(process, p.OrZero(record.DetachLostTotal))
-				r.leaving = append(r.leaving, process)
-			}
-		}
-		r.out.Append(p)
-	}
-	r.writeWatermark(record.FromWatcher, now)
-	return now
 }
 
 func (r *Recorder) process(handle uint32) *process {

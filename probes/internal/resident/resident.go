@@ -23,8 +23,8 @@ const present, swapped = 1 << 63, 1 << 62
 
 var pageSize = uint64(os.Getpagesize())
 
-// ErrAbsent is for memory that is not mapped, is swapped out, or is shared and not present.
-var ErrAbsent = errors.New("the memory is not resident")
+// errAbsent is for memory that is not mapped, is swapped out, or is shared and not present.
+var errAbsent = errors.New("the memory is not resident")
 
 // A Region is one readable mapping.
 type Region struct {
@@ -110,7 +110,7 @@ func (m *Memory) ReadAt(to []byte, address int64) (n int, err error) {
 		at := uint64(address) + uint64(n)
 		r, ok := m.RegionAt(at)
 		if !ok {
-			return n, ErrAbsent
+			return n, errAbsent
 		}
 		more, err := m.readIn(r, to[n:][:min(uint64(len(to)-n), r.End-at)], at)
 		if n += more; err != nil {
@@ -130,7 +130,7 @@ func (m *Memory) readIn(r Region, to []byte, address uint64) (n int, err error) 
 		case state == present && (r.Private || !strings.HasPrefix(r.Path, "/dev/") || isSharedMemory(r.Path)):
 			_, err = m.memory.ReadAt(part, int64(start))
 		case state != 0 || !r.Private:
-			err = ErrAbsent
+			err = errAbsent
 		case r.Anonymous:
 			clear(part)
 		default:

@@ -47,7 +47,7 @@ func TestAbsentPagesAreReadWithoutBeingBroughtIn(t *testing.T) {
 			start, got := uint64(uintptr(unsafe.Pointer(&mapping[0]))), bytes.Repeat([]byte{1}, size)
 			n, err := m.ReadAt(got, int64(start))
 			// Only root may open a mapped file.
-			if !errors.Is(err, os.ErrPermission) && (!bytes.Equal(got[:n], test.want) || errors.Is(err, ErrAbsent) != (test.want == nil)) {
+			if !errors.Is(err, os.ErrPermission) && (!bytes.Equal(got[:n], test.want) || errors.Is(err, errAbsent) != (test.want == nil)) {
 				t.Errorf("read %d bytes: %v", n, err)
 			}
 			m.Scan(t.Context(), 1<<20, func(uint64, []byte) {})

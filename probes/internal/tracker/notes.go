@@ -3,7 +3,9 @@
 package tracker
 
 import (
+	"errors"
 	"fmt"
+	"os"
 
 	"github.com/gtrace/gtrace/internal/record"
 	"github.com/gtrace/gtrace/internal/text"
@@ -49,6 +51,9 @@ func stacksLost(count uint64) record.NoteInfo {
 
 func (t *Tracker) fail(pid int, err error) {
 	t.failures.Add(1)
+	if errors.Is(err, os.ErrPermission) {
+		t.refused.Store(true)
+	}
 	t.recorder.Note(0, record.NoteInfo{
 		Code:    "attach_failed",
 		Message: fmt.Sprintf("pid %d is not fully traced: %v", pid, err),

@@ -36,7 +36,7 @@ const (
 )
 
 // A Tracker follows some processes and their descendants, or all that load a GPU library. Traced,
-// Failures, Shed, Overhead and Interrupt are safe for concurrent use.
+// Failures, Refused, Shed, Overhead and Interrupt are safe for concurrent use.
 type Tracker struct {
 	programs *bpf.Programs
 	recorder *recorder.Recorder
@@ -55,6 +55,7 @@ type Tracker struct {
 	metered   atomic.Bool
 
 	traced, failures atomic.Int64
+	refused          atomic.Bool
 	closing          sync.WaitGroup
 }
 
@@ -111,6 +112,9 @@ func (t *Tracker) Traced() int { return int(t.traced.Load()) }
 
 // Failures returns how often a process could not be given its probes.
 func (t *Tracker) Failures() int { return int(t.failures.Load()) }
+
+// Refused reports whether any of those failures was for want of permission.
+func (t *Tracker) Refused() bool { return t.refused.Load() }
 
 // Interrupt makes Run return.
 func (t *Tracker) Interrupt() { t.watcher.Interrupt() }
