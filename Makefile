@@ -50,12 +50,13 @@ fuzz:
 		go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) -fuzzminimizetime 100x $(TESTFLAGS) $$package </dev/null || exit; \
 	done
 
-# The tests that depend on a library's version have EveryNCCL, EveryROCm or EveryPython in their names.
+# The tests that depend on a library's version have one of these in their names.
+MATRIX = EveryNCCL|EveryROCm|EveryPython
 test-matrix: export GTRACE_TEST_NCCL ?= all
 test-matrix: export GTRACE_TEST_ROCM ?= all
 test-matrix: export GTRACE_TEST_PYTHON ?= all
 test-matrix:
-	$(GO_TEST) -run 'EveryNCCL|EveryROCm|EveryPython' ./...
+	$(GO_TEST) -run '$(MATRIX)' $$(grep -rlE --include='*_test.go' '^func Test.*($(MATRIX))' . | xargs -n 1 dirname | sort -u)
 
 # The tests that need the 8 GB of PyTorch have PyTorch in their names.
 PYTORCH_PACKAGES ?= ./internal/testbed/pytorch ./internal/testbed/gputest ./internal/e2e
