@@ -32,7 +32,7 @@ func install(name string) (program string, err error) {
 	switch name {
 	case "golangci-lint":
 		prefix, err := testbed.Conda(name, name+"=2.12.2")
-		return filepath.Join(prefix, "bin", name), err
+		return filepath.Join(prefix, "bin", name), errors.Join(err, useOwnLintCache())
 	case "ruff":
 		prefix, err := testbed.Conda(name, name+"=0.16.9")
 		return filepath.Join(prefix, "bin", name), err
@@ -43,4 +43,14 @@ func install(name string) (program string, err error) {
 			testbed.Need("/usr/include/bpf/bpf_helpers.h", "libbpf-dev"))
 	}
 	return "", fmt.Errorf("unknown program %q", name)
+}
+
+// useOwnLintCache gives each checkout a cache. golangci-lint finds results there by the files' contents, but they
+// name the files of the checkout that made them. Once that is gone, every nolint comment is missed.
+func useOwnLintCache() error {
+	dir, err := testbed.Cached("lint-results", testbed.Root(), func(string) error { return nil })
+	if err != nil {
+		return err
+	}
+	return os.Setenv("GOLANGCI_LINT_CACHE", dir)
 }
