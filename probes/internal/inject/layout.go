@@ -4,11 +4,10 @@ package inject
 
 import (
 	"encoding/binary"
-	"os"
 	"path/filepath"
 	"sort"
-	"strconv"
-	"strings"
+
+	"github.com/gtrace/gtrace/probes/internal/procmaps"
 )
 
 const (
@@ -37,30 +36,24 @@ type layout struct {
 }
 
 func (p *process) layout() (*layout, error) {
-	list, err := os.ReadFile(p.path("maps"))
+	all, err := procmaps.Read(p.pid)
 	if err != nil {
 		return nil, err
 	}
 	l := &layout{process: p, modules: map[uint64]*module{}, pages: map[uint64][]byte{}}
-	var file string
-	var header uint64
-	for line := range strings.Lines(string(list)) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-		if len(fields) < 6 || !strings.HasSuffix(fields[1], "p") {
+	var first procmaps.Entry
+	for _, e := range all {
+		if !e.Private {
 			continue
 		}
-		m := mapping{path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)")}
-		start, end, _ := strings.Cut(fields[0], "-")
-		m.start, _ = strconv.ParseUint(start, 16, 64)
-		m.end, _ = strconv.ParseUint(end, 16, 64)
+		m := mapping{start: e.Start, end: e.End, path: e.Path}
 		// Several segments of a small file can be at offset 0. The first is the one with the header.
-		if this := fields[3] + fields[4] + m.path; this != file && m.path != "" && strings.Trim(fields[2], "0") == "" {
-			file, header = this, m.start
-			m.header = header
-		} else if this == file {
-			m.header = header
+		if e.Device == first.Device && e.Inode == first.Inode && e.Path == first.Path {
+			m.header = first.Start
+		} else if e.Path != "" && e.Offset == 0 {
+			first, m.header = e, e.Start
 		}
-		m.isCode = m.header != 0 && strings.Contains(fields[1], "x")
+		m.isCode = m.header != 0 && e.Executable
 		l.mappings = append(l.mappings, m)
 	}
 	return l, nil

@@ -12,9 +12,9 @@ import (
 	"fmt"
 	"os"
 	"sort"
-	"strconv"
 	"strings"
 
+	"github.com/gtrace/gtrace/probes/internal/procmaps"
 	"github.com/gtrace/gtrace/probes/internal/space"
 )
 
@@ -66,30 +66,17 @@ func (m *Memory) Close() {
 
 // Refresh reads the list of mappings again.
 func (m *Memory) Refresh() error {
-	list, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", m.pid))
+	all, err := procmaps.Read(m.pid)
 	if err != nil {
 		return err
 	}
 	m.regions = nil
-	for line := range strings.Lines(string(list)) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-		if len(fields) < 5 || !strings.HasPrefix(fields[1], "r") {
-			continue
+	for _, e := range all {
+		if e.Readable {
+			m.regions = append(m.regions, Region{Mapping: space.MappingOf(m.pid, e), Private: e.Private, Writable: e.Writable, Anonymous: e.Inode == 0})
 		}
-		r := Region{Private: strings.HasSuffix(fields[1], "p"), Writable: strings.Contains(fields[1], "w"), Anonymous: fields[4] == "0"}
-		start, end, _ := strings.Cut(fields[0], "-")
-		r.PID, r.Start, r.End, r.Offset = m.pid, hex(start), hex(end), hex(fields[2])
-		if len(fields) == 6 {
-			r.Path = strings.TrimLeft(fields[5], " ")
-		}
-		m.regions = append(m.regions, r)
 	}
 	return nil
-}
-
-func hex(digits string) uint64 {
-	n, _ := strconv.ParseUint(digits, 16, 64) // the kernel wrote it
-	return n
 }
 
 // Regions returns the mappings as of the last Refresh, by address. The caller must not change them.

@@ -10,10 +10,11 @@ import (
 	"os"
 	"path/filepath"
 	"sort"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/gtrace/gtrace/probes/internal/procmaps"
 )
 
 // A Mapping is part of a file in a process's memory.
@@ -40,36 +41,23 @@ func CodeMappings(pid int) (Mappings, error) {
 	return all.code(), err
 }
 
-// fileMappings does without package procfs, which refuses the whole list for an offset of 2^63 or
-// more. AMD's driver maps its doorbells at such offsets.
-func fileMappings(pid int) (Mappings, error) {
-	list, err := os.ReadFile(fmt.Sprintf("/proc/%d/maps", pid))
-	if err != nil {
-		return nil, err
+func fileMappings(pid int) (mappings Mappings, _ error) {
+	all, err := procmaps.Read(pid)
+	for _, e := range all {
+		// Shared mappings hold data or device memory, and take no uprobes.
+		if e.Inode != 0 && e.Private {
+			mappings = append(mappings, MappingOf(pid, e))
+		}
 	}
-	return parseMappings(pid, string(list))
+	return mappings, err
 }
 
-func parseMappings(pid int, list string) (mappings Mappings, _ error) {
-	for line := range strings.Lines(list) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-		// Shared mappings hold data or device memory, and take no uprobes.
-		if len(fields) < 6 || fields[4] == "0" || !strings.HasSuffix(fields[1], "p") {
-			continue
-		}
-		m := Mapping{
-			PID: pid, Path: strings.TrimSuffix(strings.TrimLeft(fields[5], " "), " (deleted)"),
-			executable: strings.Contains(fields[1], "x"), writable: strings.Contains(fields[1], "w"),
-		}
-		var permissions string
-		var major, minor uint32
-		if _, err := fmt.Sscanf(line, "%x-%x %s %x %x:%x %d", &m.Start, &m.End, &permissions, &m.Offset, &major, &minor, &m.Key.Inode); err != nil {
-			return nil, fmt.Errorf("read the mapping %q: %w", line, err)
-		}
-		m.Key.Device = unix.Mkdev(major, minor)
-		mappings = append(mappings, m)
+// MappingOf returns an entry of a process's list as a Mapping.
+func MappingOf(pid int, e procmaps.Entry) Mapping {
+	return Mapping{
+		PID: pid, Start: e.Start, End: e.End, Offset: e.Offset, Path: e.Path, Key: MappingKey{e.Device, e.Inode},
+		executable: e.Executable, writable: e.Writable,
 	}
-	return mappings, nil
 }
 
 func (ms Mappings) code() Mappings {
