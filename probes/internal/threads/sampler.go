@@ -39,20 +39,25 @@ func newSampler(tid int) (*sampler, error) {
 
 // moments returns the samples since the last call.
 func (s *sampler) moments() (all []moment) {
-	// The body is the ABI, the three registers, the size of the copy, the copy, and how much of it is filled.
-	const header = 5 * 8
 	s.ring.Drain(0, func(r perfring.Record) {
-		if r.Type != unix.PERF_RECORD_SAMPLE || len(r.Body) < header+8 {
-			return
+		if m, ok := momentOf(r); ok {
+			all = append(all, m)
 		}
-		word := func(at int) uint64 { return binary.NativeEndian.Uint64(r.Body[at:]) }
-		var m moment
-		m.registers.Set(cfi.BP, word(8))
-		m.registers.Set(cfi.SP, word(16))
-		m.registers.Set(cfi.PC, word(24))
-		top := r.Body[header : len(r.Body)-8]
-		m.top = slices.Clone(top[:min(word(len(r.Body)-8), uint64(len(top)))])
-		all = append(all, m)
 	})
 	return all
+}
+
+func momentOf(r perfring.Record) (m moment, ok bool) {
+	// The body is the ABI, the three registers, the size of the copy, the copy, and how much of it is filled.
+	const header = 5 * 8
+	if r.Type != unix.PERF_RECORD_SAMPLE || len(r.Body) < header+8 {
+		return m, false
+	}
+	word := func(at int) uint64 { return binary.NativeEndian.Uint64(r.Body[at:]) }
+	m.registers.Set(cfi.BP, word(8))
+	m.registers.Set(cfi.SP, word(16))
+	m.registers.Set(cfi.PC, word(24))
+	top := r.Body[header : len(r.Body)-8]
+	m.top = slices.Clone(top[:min(word(len(r.Body)-8), uint64(len(top)))])
+	return m, true
 }

@@ -138,11 +138,17 @@ func (s *sampler) read() []sample {
 
 // parse passes over PERF_RECORD_LOST, which only repeats, and later, what a full ring has shown.
 func (s *sampler) parse(r perfring.Record) (sample, bool) {
-	if r.Type != unix.PERF_RECORD_SAMPLE {
+	// The body is the pid, the thread, the time, a size, and that much data, which starts with the tracepoint's id.
+	const header, idSize = 20, 2
+	if r.Type != unix.PERF_RECORD_SAMPLE || len(r.Body) < header {
 		return sample{}, false
 	}
 	order := binary.NativeEndian
-	raw := r.Body[20:][:order.Uint32(r.Body[16:])]
+	size := int(order.Uint32(r.Body[16:]))
+	if size < idSize || size > len(r.Body)-header {
+		return sample{}, false
+	}
+	raw := r.Body[header:][:size]
 	hit := sample{
 		pid: order.Uint32(r.Body), tid: order.Uint32(r.Body[4:]), time: int64(order.Uint64(r.Body[8:])) + s.clock.asleep,
 		point: s.points[order.Uint16(raw)], raw: bytes.Clone(raw),
