@@ -71,7 +71,7 @@ func (s *Stream) scan(path string, visit func(*event.Event) bool) {
 		return
 	}
 	defer file.Close()
-	reader, err := decode.NewReader(countingReader{file, &s.read})
+	reader, err := decode.NewReader(meteredFile{file, s})
 	for err == nil || reader != nil && errors.Is(err, decode.ErrDamaged) {
 		var e *event.Event
 		if e, err = reader.Read(); err == nil && !visit(e) {

@@ -62,7 +62,7 @@ func (s *Stream) open(path string) error {
 		s.size.Add(info.Size())
 		s.Complete = s.Complete && info.Mode().IsRegular()
 	}
-	return s.Add(path, countingReader{file, &s.read})
+	return s.Add(path, meteredFile{file, s})
 }
 
 // Add adds a capture that is already open.
@@ -155,15 +155,4 @@ func (h *sources) Pop() any {
 	last := (*h)[len(*h)-1]
 	*h = (*h)[:len(*h)-1]
 	return last
-}
-
-type countingReader struct {
-	io.Reader
-	count *atomic.Int64
-}
-
-func (r countingReader) Read(b []byte) (int, error) {
-	n, err := r.Reader.Read(b)
-	r.count.Add(int64(n))
-	return n, err
 }
