@@ -10,8 +10,8 @@ import (
 )
 
 // The simulator has no symmetric memory, so no job shows this member.
-func TestNCCLsCountOfWindowsIsFound(t *testing.T) {
-	for _, version := range []string{"2.29.3", "2.32.3"} {
+func TestNCCLsSignOfSymmetricMemoryIsFound(t *testing.T) {
+	for _, version := range []string{"2.27.3", "2.29.3", "2.32.3"} {
 		file := must(os.Open(must(testbed.InstallNCCL(version)).Path))
 		defer file.Close()
 		if layout, _ := nccl.ReadStateLayout(must(elffile.New(file))); layout.Windows.Size == 0 {

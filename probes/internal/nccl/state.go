@@ -1,6 +1,7 @@
 package nccl
 
 import (
+	"cmp"
 	"debug/elf"
 
 	"github.com/gtrace/gtrace/internal/record"
@@ -81,7 +82,8 @@ func (l *StateLayout) readDWARF(s elffile.Structs) {
 	l.Error, l.InitState = member("ncclComm.asyncResult", 4), member("ncclComm.initState", 4)
 	l.Abort, l.Destroying = member("ncclComm.abortFlag", 8), member("ncclComm.destroyFlag", 4)
 	l.Finalized, l.Graphs = member("ncclComm.finalizeCalled", 1), member("ncclComm.persistentRefs", 4)
-	l.Windows = member("ncclComm.devrState.winSortedCount", 4) // from 2.28
+	// 2.27 has no count of windows, but its symmetric heap is empty until the first is registered.
+	l.Windows = cmp.Or(member("ncclComm.devrState.winSortedCount", 4), member("ncclComm.symAllocHead", 8))
 	l.Leader, l.NextInProcess = member("ncclComm.intraComm0", 8), member("ncclComm.intraNext", 8)
 	l.Peers, l.Shared, l.Proxy = member("ncclComm.peerInfo", 8), member("ncclComm.sharedRes", 8), member("ncclComm.proxyState", 8)
 
