@@ -67,10 +67,12 @@ static int init_v5(void **context, uint64_t hash, int *mask, const char *name, i
               (struct watch){.mask = mask, .events = events, .rank = rank});
 }
 
-// By its host code, NCCL 2.32 counts only the work that is timed.
+// From NCCL 2.31 the host counts only the work that is timed, and the GPU all of it. So the counts
+// part at any call made while the agent sleeps, and the timers are never turned on.
 static int init_v7(void **context, uint64_t hash, int *mask, const char *name, int nodes, int ranks,
                    int rank, void *logger) {
-  return init(context, hash, name, nodes, ranks, (struct watch){.mask = mask, .rank = rank});
+  return init(context, hash, name, nodes, ranks,
+              (struct watch){.mask = mask, .rank = rank, .has_drifted = true});
 }
 
 static int finalize(void *context) {

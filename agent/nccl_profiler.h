@@ -1,4 +1,4 @@
-// What the agent uses of NCCL's profiler interface. Versions 4 (NCCL 2.27) to 7 (2.32) lay these
+// What the agent uses of NCCL's profiler interface. Versions 4 (NCCL 2.27) to 7 (2.31) lay these
 // members out alike, and differ in what follows them and in the order of init's arguments.
 #pragma once
 

@@ -165,7 +165,7 @@ static bool leaves_a_channel_empty(const struct nccl_event *event) {
 
 bool timers_start_plan(struct watch *w, bool is_replay) {
   bool timed = is_timed(w);
-  if (w->events && is_replay) {
+  if (is_replay) {
     note_graph(w);
     return timed;
   }
@@ -180,8 +180,6 @@ bool timers_start_plan(struct watch *w, bool is_replay) {
 }
 
 void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) {
-  if (!w->events)
-    return;
   if (type == NCCL_COLLECTIVE) {
     w->collectives++;
   } else if (type == NCCL_TRANSFER) {

@@ -73,16 +73,16 @@ func TestAgentOnGlibc228(t *testing.T) {
 			wake
 			threads -> Name: gtrace-agent SigBlk: fffffffe7ffbfeff`,
 		"it follows the semaphore, and outlives dlclose": `
-			init a v7 copy 0
+			init a v6 copy 0
 			close
 			plan a -> group=0 task=0 channel=0
 			wake
 			round
-			masks -> masks=0x47,0
+			masks -> masks=0x647,0
 			cupti -> cupti=6 detail=0
 			plan a -> group=0 task=1 channel=1
 			sleep
-			masks -> masks=0,0
+			masks -> masks=0x604,0
 			cupti -> cupti=0 detail=0
 			plan a -> group=0 task=0 channel=0
 			wake
@@ -136,17 +136,17 @@ func TestAgentOnGlibc228(t *testing.T) {
 			broadcast a from 0
 			masks -> masks=0x604,0`,
 		"the mask of a copy of NCCL is let go with its last communicator": `
-			init a v7 copy 0
-			init b v7 copy 0
-			init c v7 copy 1
+			init a v6 copy 0
+			init b v6 copy 0
+			init c v6 copy 1
 			wake
 			finalize a
-			masks -> masks=0x47,0x47
+			masks -> masks=0x647,0x647
 			finalize b
-			masks -> masks=0,0x47
+			masks -> masks=0,0x647
 			scribble 0
 			sleep
-			masks -> masks=0xbad,0
+			masks -> masks=0xbad,0x604
 			state -> running=1 awake=0 communicators=1`,
 		"a graph keeps the timers of its NCCL off, unless they have been on since its capture": `
 			init a v6 copy 0
@@ -199,15 +199,21 @@ func TestAgentOnGlibc228(t *testing.T) {
 			masks -> masks=0x47,0
 			plan a -> group=1 task=0 channel=0
 			masks -> masks=0x6,0`,
-		"a send to oneself turns the timers off, before NCCL 2.32": `
-			init b v7 copy 1
+		"from NCCL 2.31 the timers stay off, even in a job that is traced from its start": `
+			raise
+			init a v7 copy 0
+			init b v6 copy 1
+			plan a -> group=0 task=0 channel=0
+			masks -> masks=0,0x647
+			drifted -> drifted=1`,
+		"a send to oneself turns the timers off": `
+			init b v6 copy 1
 			init a v4 copy 0
 			wake
 			send a to 1
 			plan a -> group=1 task=1 channel=1
 			send a to 0
-			send b to 0
-			masks -> masks=0x6,0x47`,
+			masks -> masks=0x6,0x647`,
 		// 2,080 KiB are 31 parts of 68 KiB or less.
 		"so does a send that has nothing for its last channel": `
 			init a v5 copy 0
@@ -222,13 +228,13 @@ func TestAgentOnGlibc228(t *testing.T) {
 			send b 4096 of ncclFloat8e4m3 over 2
 			drifted -> drifted=2`,
 		"the child of a fork starts afresh": `
-			init a v7 copy 0
+			init a v6 copy 0
 			wake
 			fork
 			state -> running=0 awake=0 communicators=0
 			plan a -> group=0 task=0 channel=0
 			finalize a
-			init b v7 copy 1
+			init b v6 copy 1
 			state -> running=1 awake=1 communicators=1
 			sleep`,
 	} {

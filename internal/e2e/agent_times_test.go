@@ -19,6 +19,9 @@ func eachPluginNCCL(t *testing.T, test func(*testing.T, testbed.Options)) {
 	})
 }
 
+// agentTimesChannels is false from 2.31, whose host code loses count at the first call that is not timed.
+func agentTimesChannels(nccl testbed.NCCL) bool { return !nccl.AtLeast(31) }
+
 func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
 	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
@@ -26,16 +29,19 @@ func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				j := way(t, options)
 				checkAllWork(t, j)
-				checkChannels(t, j)
-				j.expectNotes(t)
+				if agentTimesChannels(options.NCCL) {
+					checkChannels(t, j)
+					j.expectNotes(t)
+				} else {
+					checkKernelsOnly(t, j)
+					j.expectNotes(t, "agent_channels_off")
+				}
 			})
 		}
 		t.Run("injected", func(t *testing.T) {
 			j := injected(t, options)
 			checkAllWork(t, j)
-			for _, c := range j.timedCalls(t) {
-				c.expectItsKernel(t)
-			}
+			checkKernelsOnly(t, j)
 			j.expectNotes(t)
 			must(t, j.Quit())
 		})
@@ -47,13 +53,15 @@ func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		testbed.RequireRoot(t)
 		options.Env = []string{"NCCL_ALLGATHERV_ENABLE=0"} // or a Broadcast is not timed
-		t.Run("agent", func(t *testing.T) {
-			options := options
-			options.CUPTI, options.RanksPerNode, options.NonBlocking = testbed.CUPTIMissing, 1, true
-			j := installed(t, options)
-			checkChannels(t, j)
-			j.expectNotes(t, "cupti_missing")
-		})
+		if agentTimesChannels(options.NCCL) {
+			t.Run("agent", func(t *testing.T) {
+				options := options
+				options.CUPTI, options.RanksPerNode, options.NonBlocking = testbed.CUPTIMissing, 1, true
+				j := installed(t, options)
+				checkChannels(t, j)
+				j.expectNotes(t, "cupti_missing")
+			})
+		}
 		t.Run("another plugin", func(t *testing.T) {
 			options.Plugin = testbed.TimingPlugin
 			job := testbed.Start(t, options)
@@ -67,7 +75,24 @@ func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
 	})
 }
 
-// Before 2.32 these make NCCL lose count. No time may then be another work's, and the job must still end.
+func TestAnotherPluginsTimesAreRefusedOnceABroadcastHasCostTheCountOnEveryNCCL(t *testing.T) {
+	t.Parallel()
+	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
+		if !options.NCCL.AtLeast(31) {
+			return // it counts a Broadcast, though it does not time it
+		}
+		options.Plugin = testbed.TimingPlugin
+		j := traceWithTruth(t, options)
+		for _, c := range j.timedCalls(t) {
+			if c.event.Timing == "device" {
+				c.expectItsLongestChannel(t)
+			}
+		}
+		j.expectNotes(t, "agent_channels_out_of_step")
+	})
+}
+
+// These make NCCL lose count. No time may then be another work's, and the job must still end.
 func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
@@ -81,12 +106,7 @@ func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 				change(&options)
 				j := installed(t, options)
 				checkAllWork(t, j)
-				if options.NCCL.AtLeast(32) {
-					checkChannels(t, j)
-					j.expectNotes(t)
-				} else {
-					checkChannelsOrKernels(t, j)
-				}
+				checkChannelsOrKernels(t, j)
 				must(t, j.Quit())
 			})
 		}
@@ -96,6 +116,9 @@ func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 func TestReplaysOfAGraphCapturedInTheTraceAreTimedOnEveryNCCL(t *testing.T) {
 	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
+		if !agentTimesChannels(options.NCCL) {
+			return
+		}
 		options.Graphs, options.NoEarlyGraph, options.ReplaysOnly = true, true, true
 		j := installed(t, options)
 		for _, r := range j.ranks {

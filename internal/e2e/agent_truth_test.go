@@ -135,7 +135,7 @@ func checkChannels(t *testing.T, j tracedJob) {
 	t.Helper()
 	seen := map[int]bool{}
 	for _, c := range j.timedCalls(t) {
-		// Before 2.32, in a job that has made sends, the timers come on only with the first launch.
+		// In a job that has made sends, the timers come on only with the first launch.
 		isFirst := !seen[c.event.PID]
 		seen[c.event.PID] = true
 		switch {
@@ -148,6 +148,16 @@ func checkChannels(t *testing.T, j tracedJob) {
 			c.expectItsKernel(t)
 		default:
 			t.Errorf("NCCL was not asked to time %+v", c.run.Call)
+		}
+	}
+}
+
+// checkKernelsOnly expects each collective to have its kernel's time, and NCCL not to have been asked for any.
+func checkKernelsOnly(t *testing.T, j tracedJob) {
+	t.Helper()
+	for _, c := range j.timedCalls(t) {
+		if c.expectItsKernel(t); c.run.Tasks[0].Profiled() {
+			t.Errorf("NCCL was asked to time %+v", c.run.Call)
 		}
 	}
 }

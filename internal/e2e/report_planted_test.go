@@ -119,7 +119,7 @@ func TestPlantedSlowLinkIsNoLateRank(t *testing.T) {
 }
 
 func TestTwentyHealthyRunsGiveNoFinding(t *testing.T) {
-	// Its first wake is quick, where an older one's takes most of a run.
+	// The agent leaves its timers off, where an older one's first wake takes most of a run.
 	newest, err := testbed.InstallNCCL("2.32.3")
 	must(t, err)
 	for run := range 20 {

@@ -144,7 +144,7 @@ const (
 // TimersOff is what a StateDrifted above 0 means to the user.
 var TimersOff = NoteInfo{
 	Code: "agent_channels_off",
-	Message: "NCCL's channels are not timed, so a collective gets the time of its whole kernel: up to 2.30, NCCL loses count of its work " +
-		"after an all-to-all, another send to oneself, some sends over many channels or a graph, and could then hang at its end if it were asked for times",
-	Cure: "use NCCL 2.32 or later",
+	Message: "NCCL's channels are not timed, so a collective gets the time of its whole kernel: NCCL would lose count of its work, " +
+		"as it does from 2.31 after any untimed call, and before that after an all-to-all, another send to oneself, some sends over many channels or a graph",
+	Cure: "for each channel's times, use NCCL 2.27 to 2.30 in a job that has none of those",
 }

@@ -15,7 +15,7 @@ func loggedChannels(truth Truth, nccl NCCL) (lines []string) {
 		for _, task := range run.Tasks {
 			name := map[TaskType]string{TaskCollective: run.Call.Name, TaskSend: "Send", TaskReceive: "Recv"}[task.Type]
 			toItself := task.Type != TaskCollective && task.Peer == run.Call.Rank
-			if toItself && !nccl.AtLeast(32) || name == "Broadcast" && nccl.AtLeast(29) {
+			if toItself && !nccl.AtLeast(32) || name == "Broadcast" && nccl.AtLeast(29) && !nccl.AtLeast(32) {
 				continue // NCCL leaves these out
 			}
 			for _, c := range task.Channels {
@@ -47,6 +47,7 @@ func TestAPluginIsToldTheLoggedTimesOnEveryNCCL(t *testing.T) {
 			Graphs: true, NoEarlyGraph: true, ReplaysOnly: true, NoSelfSends: true}
 		if nccl.AtLeast(32) {
 			options.NoEarlyGraph, options.ReplaysOnly, options.NoSelfSends, options.BehindGraphs = false, false, false, true
+			options.Env = []string{"NCCL_ALLGATHERV_ENABLE=0"} // or it loses count at a Broadcast
 		}
 		for name, ranksPerNode := range map[string]int{"one_node": 0, "network": 1} {
 			t.Run(name, func(t *testing.T) {

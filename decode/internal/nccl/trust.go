@@ -81,8 +81,8 @@ func (r *run) noteDistrust() {
 	case r.outOfStep:
 		r.plugin.process.Note(record.NoteInfo{
 			Code:    "agent_channels_out_of_step",
-			Message: lead + "up to 2.30 it loses count after an all-to-all or another send to oneself, and with graphs",
-			Cure:    "use NCCL 2.32 or later",
+			Message: lead + "up to 2.30 it loses count after an all-to-all or another send to oneself, and with graphs; from 2.31, after a Broadcast",
+			Cure:    "let CUPTI time the kernels, with --inject; from NCCL 2.31, NCCL_ALLGATHERV_ENABLE=0 keeps the count",
 		})
 	case r.garbled:
 		r.plugin.process.Note(record.NoteInfo{

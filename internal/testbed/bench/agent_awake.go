@@ -36,17 +36,22 @@ func (s suite) awake() {
 		untraced:    {},
 		idlePlugin:  {variables: idle},
 		probesOnly:  {traced: true},
-		agentPlugin: {agent.pluginOnly, true, timed{collectives: true}},
+		agentPlugin: {variables: agent.pluginOnly, traced: true},
 		wholeAgent:  {agent.whole, true, timed{collectives: true, kernels: true}},
 	}
 	for _, version := range agentNCCLs {
 		nccl := must(testbed.InstallNCCL(version))
+		timesChannels := !nccl.AtLeast(31)
+		variants[agentPlugin].times.collectives = timesChannels
 		var collectives, kernels trials
 		for range sets {
 			c, k := s.measureVariants(nccl, variants)
 			collectives, kernels = append(collectives, c), append(kernels, k)
 		}
-		s.printCollective(version, collectives)
+		s.printAwake("ncclAllReduce in NCCL "+version, collectives)
+		if timesChannels {
+			s.printParts(collectives)
+		}
 		if version == testbed.DefaultNCCL {
 			s.printKernel(kernels)
 		}
@@ -112,8 +117,7 @@ func (s suite) printAwake(call string, t trials) {
 // The stand-in's own work is in this part, and says nothing about what NVIDIA's CUPTI costs.
 const cuptiPart = "    its CUPTI part, with the stand-in's cost and not CUPTI's"
 
-func (s suite) printCollective(version string, t trials) {
-	s.printAwake("ncclAllReduce in NCCL "+version, t)
+func (s suite) printParts(t trials) {
 	s.cost("    NCCL's own work for any plugin", t, round.ncclsOwn)
 	s.cost("    the agent's plugin part", t, func(r round) float64 { return r[agentPlugin] - r[probesOnly] - r.ncclsOwn() })
 	s.cost(cuptiPart, t, func(r round) float64 { return r[wholeAgent] - r[agentPlugin] })

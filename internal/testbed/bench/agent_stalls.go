@@ -20,7 +20,7 @@ const stallTries = 5
 func (s suite) wakeStall() {
 	agent := s.installAgent()
 	defer os.RemoveAll(agent.dir)
-	for _, version := range []string{"2.27.3", testbed.DefaultNCCL, "2.32.3"} {
+	for _, version := range []string{"2.27.3", testbed.DefaultNCCL} {
 		nccl := must(testbed.InstallNCCL(version))
 		var first, second []float64
 		for range stallTries {

@@ -128,11 +128,10 @@ ChannelRun::ChannelRun(const NcclWork &work, char *device_comm, int device, uint
 }
 
 void ChannelRun::count_works(Span &span) {
-  // 2.32's host code counts only the profiled works, so its kernels must too.
-  static const bool counts_all = has_rings() && !Member::exists("ncclComm.profiler.profilerThread");
+  // Every release's kernels count the untimed works too, though from 2.31 its host code does not.
   for (const char *work : span.batch->works) {
     bool profiled = is_profiled(span.batch->type, work);
-    uint64_t counter = profiled || counts_all ? ++work_counter(device_comm_, span.channel) : 0;
+    uint64_t counter = has_rings() ? ++work_counter(device_comm_, span.channel) : 0;
     span.counters.push_back(profiled ? counter : 0);
   }
   if (std::ranges::max(span.counters) == 0)
