@@ -11,8 +11,9 @@ struct communicator {
   uint64_t hash;
   int nodes, ranks;
   // NCCL starts one plan of a communicator at a time: first its group, and then its tasks. The plan
-  // is 0 if it is not timed.
+  // is 0 if it is not reported.
   uint64_t plan, plan_slot;
+  bool is_timed;
   char name[MAX_NAME + 1];
 };
 
@@ -100,6 +101,7 @@ static uint64_t send_task(const struct communicator *c, const struct nccl_event 
       .nodes = c->nodes,
       .is_transfer = is_transfer,
       .names = names,
+      .is_untimed = !c->is_timed,
   };
   const char *words[4] = {0};
   if (is_transfer) {
@@ -125,7 +127,8 @@ static uint64_t send_task(const struct communicator *c, const struct nccl_event 
   for (size_t i = 0; i < COUNT(words); i++)
     end = append(end, words[i], MAX_WORD, '\t');
   append(end, c->name, MAX_NAME, '\0');
-  channels_expect(task.channels);
+  if (c->is_timed)
+    channels_expect(task.channels);
   gtrace_task(&task);
   return task.id;
 }
@@ -148,16 +151,18 @@ static void *start(struct communicator *c, void **slot, const struct nccl_event 
     return NULL;
   if (type == NCCL_GROUP) {
     // A new plan's slot is empty, and a graph's keeps the handle of its last replay.
-    bool timed = timers_start_plan(&c->watch, *slot != NULL);
+    c->is_timed = timers_start_plan(&c->watch, *slot != NULL);
     // A graph that was captured awake goes on sending events for as long as it is replayed.
-    c->plan = timed && reporting ? ++last_plan : 0;
+    c->plan = reporting ? ++last_plan : 0;
     c->plan_slot = (uintptr_t)slot;
     return NULL;
   }
   timers_see(&c->watch, event, type);
-  if (c->plan && (type == NCCL_COLLECTIVE || type == NCCL_TRANSFER))
-    return (void *)(send_task(c, event, type == NCCL_TRANSFER) | NUMBER);
-  return NULL;
+  if (!c->plan || (type != NCCL_COLLECTIVE && type != NCCL_TRANSFER))
+    return NULL;
+  uint64_t task = send_task(c, event, type == NCCL_TRANSFER);
+  // A graph's channels go on reporting once the timers are off, but not with their own times.
+  return c->is_timed ? (void *)(task | NUMBER) : NULL;
 }
 
 static int start_event(void *context, void **handle, const struct nccl_event *event) {

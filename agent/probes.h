@@ -28,7 +28,7 @@ struct gtrace_state {
   uint64_t cupti;         // an enum gtrace_cupti
   uint64_t cupti_detail;
   uint64_t dropped; // CUPTI's count of records that it had no room for, since the agent was loaded
-  uint64_t drifted; // communicators on which NCCL has lost count, which keeps its timers off
+  uint64_t drifted; // communicators that keep the timers off, as NCCL would lose count there
 };
 
 // NCCL has handed a collective, a send or a receive to the GPU.
@@ -47,6 +47,7 @@ struct gtrace_task {
   // NCCL's words for the function, type, algorithm and protocol, and the communicator's name. A tab
   // follows each but the last, and any may be empty.
   const char *names;
+  uint64_t is_untimed; // no channel will report on it
 };
 
 // One channel has done its part of a task.

@@ -3,7 +3,8 @@
 
 #include "timers.h"
 
-enum { TIMING_MASK = NCCL_GROUP | NCCL_COLLECTIVE | NCCL_TRANSFER | NCCL_KERNEL_CHANNEL };
+// Tasks are wanted without their times too, for their sequence numbers and algorithms.
+enum { TASK_MASK = NCCL_GROUP | NCCL_COLLECTIVE | NCCL_TRANSFER };
 
 // The lock guards the list, and so the masks: NCCL may be unloaded once it has no communicator.
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -33,7 +34,7 @@ static void update_mask(const struct watch *of, const struct watch *launching) {
       may_change &= !may_be_half_done(w, launching);
     }
   }
-  int mask = of->events | (timed ? TIMING_MASK : 0);
+  int mask = of->events | (wanted ? TASK_MASK : 0) | (timed ? NCCL_KERNEL_CHANNEL : 0);
   if (may_change || mask_of(of) == 0)
     __atomic_store_n(of->mask, mask, __ATOMIC_RELAXED);
   else if (mask_of(of) != mask)
@@ -180,6 +181,8 @@ bool timers_start_plan(struct watch *w, bool is_replay) {
 }
 
 void timers_see(struct watch *w, const struct nccl_event *event, uint64_t type) {
+  if (!w->events)
+    return;
   if (type == NCCL_COLLECTIVE) {
     w->collectives++;
   } else if (type == NCCL_TRANSFER) {

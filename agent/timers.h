@@ -12,7 +12,7 @@
 struct watch {
   struct watch *next;
   int *mask;  // shared by the communicators of one copy of NCCL
-  int events; // what the watch needs to see
+  int events; // what the watch needs to see; 0 where the timers are never on
   int rank;
   atomic_bool has_drifted, has_graph, has_transfers, has_planned;
   atomic_bool in_group;      // a transfer has been called, and not yet planned

@@ -50,7 +50,7 @@ func gpuTimes(addresses *space.Space, targets []survey.Target) (lines []string) 
 		return append(lines, "of NCCL's channels: from the agent, which is NCCL's profiler plugin")
 	}
 	if len(plugins) == 0 {
-		return append(lines, "of NCCL's channels: none, since no communicator has a profiler plugin. Cure: "+restartWithAgent+", on NCCL 2.27 or later.")
+		return append(lines, "of NCCL's channels: none, since no communicator has a profiler plugin. Cure: "+restartWithAgent+", on NCCL 2.27 to 2.30.")
 	}
 	for _, p := range plugins {
 		lines = append(lines, "of NCCL's channels: "+pluginPart(p))

@@ -152,7 +152,7 @@ func (a *app) addSysfsFlag(command *cobra.Command) {
 
 func addOutputFlag(command *cobra.Command, flags *[]string, usage string) {
 	command.Flags().StringArrayVarP(flags, "output", "o", nil, usage)
-	command.Flags().Bool(channelsFlag, false, "give each of NCCL's channels a track in the Perfetto trace; needs the agent")
+	command.Flags().Bool(channelsFlag, false, "give each of NCCL's channels a track in the Perfetto trace; needs the agent on NCCL 2.27 to 2.30, or another profiler plugin")
 }
 
 const channelsFlag = "channels"

@@ -134,7 +134,7 @@ func TestAgentOnGlibc228(t *testing.T) {
 			broadcast a from 1
 			masks -> masks=0x647,0
 			broadcast a from 0
-			masks -> masks=0x604,0`,
+			masks -> masks=0x607,0`,
 		"the mask of a copy of NCCL is let go with its last communicator": `
 			init a v6 copy 0
 			init b v6 copy 0
@@ -157,20 +157,20 @@ func TestAgentOnGlibc228(t *testing.T) {
 			wake
 			capture c
 			call b
-			masks -> masks=0x604,0x647
+			masks -> masks=0x607,0x647
 			sleep
 			wake
-			masks -> masks=0x604,0x604
+			masks -> masks=0x607,0x607
 			drifted -> drifted=2
 			finalize a
-			masks -> masks=0x647,0x604`,
+			masks -> masks=0x647,0x607`,
 		"a call beside a graph turns the timers off": `
 			init a v6 copy 0
 			wake
 			capture a
 			masks -> masks=0x647,0
 			call a
-			masks -> masks=0x604,0`,
+			masks -> masks=0x607,0`,
 		"NCCL 2.27 shows a graph by its sequence numbers": `
 			init a v4 copy 0
 			plan a -> group=1 task=0 channel=0
@@ -204,8 +204,10 @@ func TestAgentOnGlibc228(t *testing.T) {
 			init a v7 copy 0
 			init b v6 copy 1
 			plan a -> group=0 task=0 channel=0
-			masks -> masks=0,0x647
-			drifted -> drifted=1`,
+			masks -> masks=0x7,0x647
+			drifted -> drifted=1
+			sleep
+			masks -> masks=0,0x604`,
 		"a send to oneself turns the timers off": `
 			init b v6 copy 1
 			init a v4 copy 0
@@ -213,7 +215,7 @@ func TestAgentOnGlibc228(t *testing.T) {
 			send a to 1
 			plan a -> group=1 task=1 channel=1
 			send a to 0
-			masks -> masks=0x6,0x647`,
+			masks -> masks=0x7,0x647`,
 		// 2,080 KiB are 31 parts of 68 KiB or less.
 		"so does a send that has nothing for its last channel": `
 			init a v5 copy 0

@@ -23,7 +23,7 @@ func Variables(path string, getenv func(string) string) (settings, warnings []st
 
 	for _, variable := range []struct{ name, value, meaning string }{
 		// NCCL 2.27 ignores a path. It finds the preloaded library by its soname.
-		{plugin, Name, "NCCL will not load the agent, so collectives get GPU times only from that plugin or from CUPTI"},
+		{plugin, Name, "NCCL will not load the agent, so collectives get GPU times only from that plugin or from CUPTI, which from NCCL 2.31 is no loss"},
 		{injection, path, "the agent will not start with CUDA, and times no kernel while that tool holds CUPTI"},
 	} {
 		if old := getenv(variable.name); old == "" || isAgent(old) {

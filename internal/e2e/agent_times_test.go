@@ -53,15 +53,20 @@ func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
 		testbed.RequireRoot(t)
 		options.Env = []string{"NCCL_ALLGATHERV_ENABLE=0"} // or a Broadcast is not timed
-		if agentTimesChannels(options.NCCL) {
-			t.Run("agent", func(t *testing.T) {
-				options := options
-				options.CUPTI, options.RanksPerNode, options.NonBlocking = testbed.CUPTIMissing, 1, true
-				j := installed(t, options)
+		t.Run("agent", func(t *testing.T) {
+			options := options
+			options.CUPTI, options.RanksPerNode, options.NonBlocking = testbed.CUPTIMissing, 1, true
+			j := installed(t, options)
+			if agentTimesChannels(options.NCCL) {
 				checkChannels(t, j)
 				j.expectNotes(t, "cupti_missing")
-			})
-		}
+				return
+			}
+			if timed := j.events.where(func(e event) bool { return e.Timing == "device" }); len(timed) > 0 {
+				t.Errorf("nothing could time these: %+v", timed)
+			}
+			j.expectNotes(t, "agent_channels_off", "cupti_missing")
+		})
 		t.Run("another plugin", func(t *testing.T) {
 			options.Plugin = testbed.TimingPlugin
 			job := testbed.Start(t, options)
@@ -107,6 +112,11 @@ func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 				j := installed(t, options)
 				checkAllWork(t, j)
 				checkChannelsOrKernels(t, j)
+				for _, c := range j.timedCalls(t) {
+					if c.event.Name == "AllReduce" && c.event.Seq == nil {
+						t.Errorf("no sequence number: %+v", c.event)
+					}
+				}
 				must(t, j.Quit())
 			})
 		}
@@ -136,15 +146,19 @@ func TestReplaysOfAGraphCapturedInTheTraceAreTimedOnEveryNCCL(t *testing.T) {
 	})
 }
 
-func TestAgentGivesAStrippedNCCLsCollectivesTheirNumbers(t *testing.T) {
+func TestAgentGivesAStrippedLibrarysCollectivesTheirNumbersOnEveryNCCL(t *testing.T) {
 	t.Parallel()
-	nccl, err := testbed.InstallNCCL(testbed.DefaultNCCL)
-	must(t, err)
-	stripped, err := nccl.Stripped()
-	must(t, err)
-	j := installed(t, testbed.Options{NCCL: stripped, DebugLog: true})
-	checkChannels(t, j)
-	checkCollectives(t, j, ncclBuild{NCCL: nccl})
+	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
+		stripped, err := options.NCCL.Stripped()
+		must(t, err)
+		j := installed(t, testbed.Options{NCCL: stripped, DebugLog: true})
+		if agentTimesChannels(options.NCCL) {
+			checkChannels(t, j)
+		} else {
+			checkKernelsOnly(t, j)
+		}
+		checkCollectives(t, j, ncclBuild{NCCL: options.NCCL})
+	})
 }
 
 func TestEveryKindOfWorkIsTimedAndNamed(t *testing.T) {

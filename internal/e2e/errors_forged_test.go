@@ -35,7 +35,7 @@ func TestSmallCaptureThatTakesGigabytesIsRefusedUnlessTheLimitIsRaised(t *testin
 	t.Parallel()
 	dir := folderWithEarlierOutputs(t)
 	putFile(t, dir, "forged.gtrace", captureOfLongNames(t, 1600))
-	wantRefusal(t, typedIn(dir, "export forged.gtrace --skip-damage -o old.jsonl"), 1, "forged.gtrace", "MB of memory", "GOMEMLIMIT=4GiB")
+	wantRefusal(t, typedIn(dir, "export forged.gtrace --skip-damage -o old.jsonl"), 1, "may be forged", "GOMEMLIMIT=4GiB")
 
 	trusting := typedIn(dir, "export forged.gtrace -o new.jsonl")
 	trusting.Env = append(trusting.Environ(), "GOMEMLIMIT=4GiB")

@@ -1,10 +1,10 @@
 package input
 
 import (
+	"cmp"
 	"container/heap"
 	"context"
 	"errors"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -24,7 +24,9 @@ func (s *Stream) Align(ctx context.Context) (clocks.Alignment, error) {
 	}
 	read := s.read.Load()
 	for _, source := range s.sources {
-		s.scan(source.path, func(e *event.Event) bool { source.host = e.Where(); return source.host == "" })
+		if err := s.scan(source.path, func(e *event.Event) bool { source.host = e.Where(); return source.host == "" }); err != nil {
+			return clocks.Alignment{}, err
+		}
 	}
 	s.read.Store(read)
 	if !slices.ContainsFunc(s.sources, func(other *source) bool { return other.host != s.sources[0].host }) {
@@ -39,7 +41,7 @@ func (s *Stream) Align(ctx context.Context) (clocks.Alignment, error) {
 		group.Go(func() error {
 			var own clocks.Samples
 			events := 0
-			s.scan(source.path, func(e *event.Event) bool {
+			err := s.scan(source.path, func(e *event.Event) bool {
 				own.Add(e)
 				events++
 				return events%checkEvery != 1 || ctx.Err() == nil
@@ -47,7 +49,7 @@ func (s *Stream) Align(ctx context.Context) (clocks.Alignment, error) {
 			mutex.Lock()
 			defer mutex.Unlock()
 			all.Merge(&own)
-			return context.Cause(ctx)
+			return cmp.Or(err, context.Cause(ctx))
 		})
 	}
 	if err := group.Wait(); err != nil {
@@ -61,21 +63,22 @@ func (s *Stream) Align(ctx context.Context) (clocks.Alignment, error) {
 	return s.clocks, nil
 }
 
-// scan leaves it to Each to say what is wrong with a file.
-func (s *Stream) scan(path string, visit func(*event.Event) bool) {
-	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
-		return
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return
+// scan fails only for lack of memory. It leaves it to Each to say what is wrong with a file.
+func (s *Stream) scan(path string, visit func(*event.Event) bool) error {
+	file := openRegular(path)
+	if file == nil {
+		return nil
 	}
 	defer file.Close()
 	reader, err := decode.NewReader(meteredFile{file, s})
 	for err == nil || reader != nil && errors.Is(err, decode.ErrDamaged) {
 		var e *event.Event
 		if e, err = reader.Read(); err == nil && !visit(e) {
-			return
+			break
 		}
 	}
+	if errors.Is(err, errOutOfProportion) {
+		return err
+	}
+	return nil
 }

@@ -104,13 +104,18 @@ func packer(path string) string {
 	return ""
 }
 
-// firstBytes reads only a regular file: from a pipe, they would be gone for good.
-func firstBytes(path string) []byte {
+// openRegular returns nil for all but a readable regular file: what is read from a pipe is gone for good.
+func openRegular(path string) *os.File {
 	if info, err := os.Stat(path); err != nil || !info.Mode().IsRegular() {
 		return nil
 	}
-	file, err := os.Open(path)
-	if err != nil {
+	file, _ := os.Open(path)
+	return file
+}
+
+func firstBytes(path string) []byte {
+	file := openRegular(path)
+	if file == nil {
 		return nil
 	}
 	defer file.Close()

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -13,8 +14,11 @@ import (
 const (
 	baseMemory    = 1 << 30
 	memoryPerFile = 16 << 20
-	memoryPerByte = 64
+	memoryPerByte = 256
 )
+
+// errOutOfProportion is about all of a Stream's files together.
+var errOutOfProportion = errors.New("the input takes far more memory than its size explains, and may be forged")
 
 // A meteredFile counts what is read towards its Stream's progress, and fails once the memory is out of proportion.
 type meteredFile struct {
@@ -42,6 +46,5 @@ func (s *Stream) checkMemory() error {
 	if chosen := debug.SetMemoryLimit(-1); chosen != math.MaxInt64 && used <= chosen {
 		return nil
 	}
-	return fmt.Errorf("the input has taken %d MB of memory, far more than its size explains, and may be forged: "+
-		"if you trust it, set a higher limit, such as GOMEMLIMIT=%dGiB", used>>20, 4*(used>>30))
+	return fmt.Errorf("%w (%d MB so far): if you trust it, set a higher limit, such as GOMEMLIMIT=%dGiB", errOutOfProportion, used>>20, 4*(used>>30))
 }

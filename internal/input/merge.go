@@ -40,6 +40,9 @@ func Open(paths []string) (*Stream, error) {
 	for _, path := range paths {
 		if err := s.open(path); err != nil {
 			s.Close()
+			if errors.Is(err, errOutOfProportion) {
+				return nil, err
+			}
 			if errors.Is(err, capture.ErrNotCapture) {
 				if name := packer(path); name != "" {
 					return nil, fmt.Errorf("%s is compressed: if it is a capture or a log, unpack it with %s -d", path, name)
@@ -129,6 +132,8 @@ func (s *Stream) Each(ctx context.Context, visit func(*event.Event) bool) error 
 			if err := s.Damaged(fmt.Errorf("%s: %w", first.path, err)); err != nil {
 				return err
 			}
+		case errors.Is(err, errOutOfProportion):
+			return err
 		default:
 			return fmt.Errorf("cannot read %s: %w", first.path, cause(err))
 		}

@@ -69,6 +69,8 @@ const (
 	// AgentTaskIsTransfer is 1 for a send or a receive, which has its one buffer in both fields.
 	AgentTaskIsTransfer
 	AgentTaskNames
+	// AgentTaskIsUntimed is 1 if NCCL's timers were off, so that no AgentChannel will come.
+	AgentTaskIsUntimed
 )
 
 // The fields of AgentChannel records.
@@ -144,7 +146,7 @@ const (
 // TimersOff is what a StateDrifted above 0 means to the user.
 var TimersOff = NoteInfo{
 	Code: "agent_channels_off",
-	Message: "NCCL's channels are not timed, so a collective gets the time of its whole kernel: NCCL would lose count of its work, " +
-		"as it does from 2.31 after any untimed call, and before that after an all-to-all, another send to oneself, some sends over many channels or a graph",
+	Message: "NCCL's channels are not timed, so a collective has only its whole kernel's time, if CUPTI gave one: " +
+		"NCCL would lose count of its work, from 2.31 in any job, and before that after an all-to-all, some other sends or a graph",
 	Cure: "for each channel's times, use NCCL 2.27 to 2.30 in a job that has none of those",
 }

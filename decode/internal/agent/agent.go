@@ -104,6 +104,14 @@ func (d *Decoder) Cancel() {
 func (d *Decoder) Shed(groups record.Groups) {
 	if groups.Has(record.Work) {
 		d.cupti.giveUp()
+		if d.process.CUPTI {
+			d.process.Note(record.NoteInfo{
+				Code: "cupti_shed",
+				Message: "CUPTI's times are missing while the probes of kernels are shed, and for the work that was waiting for them then; " +
+					"so are those of collectives whose channels NCCL does not time",
+				Cure: "raise --max-overhead",
+			})
+		}
 	}
 	if groups.Has(record.Network) && d.plugin.isOther {
 		d.plugin.cancel()

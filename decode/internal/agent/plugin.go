@@ -35,6 +35,7 @@ func (p *plugin) task(h job.Hit) {
 		Send:       h.OrZero(record.AgentTaskSend), Receive: h.OrZero(record.AgentTaskReceive),
 		Count: h.OrZero(record.AgentTaskCount), Sequence: h.OrZero(record.AgentTaskSequence),
 		Peer: h.Int(record.AgentTaskPeer).Value, Channels: h.Int(record.AgentTaskChannels).Value,
+		Untimed: h.OrZero(record.AgentTaskIsUntimed) != 0,
 		Comm: event.Communicator{
 			Hash: h.Optional(record.AgentTaskCommHash), Rank: h.Int(record.AgentTaskRank),
 			Ranks: h.Int(record.AgentTaskRanks), Nodes: h.Int(record.AgentTaskNodes),

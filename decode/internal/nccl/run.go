@@ -85,6 +85,8 @@ func (r *run) ended(by int64) {
 func (r *run) isOver() bool {
 	now := r.plugin.process.Now()
 	switch {
+	case len(r.tasks) > 0 && r.tasks[0].Untimed:
+		return now-r.began > int64(hindsight)
 	case r.counted():
 		return now-r.reported > int64(hindsight)
 	case r.endedBy != 0:

@@ -23,6 +23,8 @@ type Task struct {
 	Peer int
 	// Channels is 0 where NCCL does not say. A transfer may use fewer.
 	Channels int
+	// Untimed says that NCCL's timers were off, so that no Report will come.
+	Untimed bool
 
 	// The rest is known only to gtrace's own plugin, and is in NCCL's words.
 	Function, DataType, Algo, Proto string

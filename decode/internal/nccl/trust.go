@@ -64,7 +64,7 @@ func (p *Plugin) checkStep(r *run) {
 // Up to NCCL 2.30 the host neither reports nor counts a send to oneself.
 func (r *run) missesSendToSelf() bool {
 	return r.endedBy != 0 && slices.ContainsFunc(r.tasks, func(t *task) bool {
-		return t.IsTransfer && len(t.reports) == 0 && event.Some(t.Peer) == r.comm().rank
+		return t.IsTransfer && !t.Untimed && len(t.reports) == 0 && event.Some(t.Peer) == r.comm().rank
 	})
 }
 
@@ -82,7 +82,7 @@ func (r *run) noteDistrust() {
 		r.plugin.process.Note(record.NoteInfo{
 			Code:    "agent_channels_out_of_step",
 			Message: lead + "up to 2.30 it loses count after an all-to-all or another send to oneself, and with graphs; from 2.31, after a Broadcast",
-			Cure:    "let CUPTI time the kernels, with --inject; from NCCL 2.31, NCCL_ALLGATHERV_ENABLE=0 keeps the count",
+			Cure:    "from NCCL 2.31, set NCCL_ALLGATHERV_ENABLE=0; with the agent or --inject, they have their kernels' times",
 		})
 	case r.garbled:
 		r.plugin.process.Note(record.NoteInfo{

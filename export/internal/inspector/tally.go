@@ -79,7 +79,7 @@ func (w *Writer) Remarks() (remarks []string) {
 	add(t.kernelless, "collective", "left out, as Inspector does, since they are empty or have one rank and so run no kernel of NCCL's: %s")
 	add(t.untimed, "collective", "left out, with no GPU time: %s; "+t.cure())
 	if t.inGraphs && !t.replayed {
-		remarks = append(remarks, "collectives inside graphs are left out: NCCL times them only if the job has the agent as its plugin, "+
+		remarks = append(remarks, "collectives inside graphs are left out: NCCL 2.27 to 2.30 time them only if the job has the agent as its plugin, "+
 			"and captures the graph while gtrace is attached")
 	}
 	add(t.byKernel, "record", "timed by the whole kernel, and so without an event trace: %s"+t.channelCure())
@@ -99,7 +99,7 @@ func (t *tally) channelCure() string {
 	case t.missing.IsAMD() || t.byKernel < t.written:
 		return ""
 	default:
-		return "; for NCCL's own times, start the job with gtrace --inject -- COMMAND or the variables of gtrace agent install DIR"
+		return "; for NCCL's own times, which the agent gets from 2.27 to 2.30, start the job with gtrace --inject -- COMMAND or the variables of gtrace agent install DIR"
 	}
 }
 

@@ -44,5 +44,5 @@ func (w *Writer) Remarks() []string {
 		return nil
 	}
 	return []string{"no channel has a track, since NCCL timed none: " +
-		"start the job with gtrace --inject -- COMMAND, or with the variables of gtrace agent install DIR"}
+		"on NCCL 2.27 to 2.30, start the job with gtrace --inject -- COMMAND, or with the variables of gtrace agent install DIR"}
 }

@@ -21,7 +21,7 @@ var (
 	task  struct {
 		ID, Plan, PlanSlot, CommHash, Sequence, Count, Send, Receive uint64
 		Rank, Ranks, Nodes, Peer, Channels, IsTransfer               uint32
-		Names                                                        uint64
+		Names, IsUntimed                                             uint64
 	}
 	channel struct {
 		Next, Task, Channel, Start, Stop, StartSeen, StopSeen uint64

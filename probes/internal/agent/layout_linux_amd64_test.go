@@ -25,6 +25,7 @@ var membersInC = map[record.Kind]struct {
 		record.AgentTaskSend: "send", record.AgentTaskReceive: "receive", record.AgentTaskRank: "rank",
 		record.AgentTaskRanks: "ranks", record.AgentTaskNodes: "nodes", record.AgentTaskPeer: "peer",
 		record.AgentTaskChannels: "channels", record.AgentTaskIsTransfer: "is_transfer", record.AgentTaskNames: "names",
+		record.AgentTaskIsUntimed: "is_untimed",
 	}},
 	record.AgentChannel: {"gtrace_channel", map[record.Field]string{
 		record.ChannelNext: "next", record.ChannelTask: "task", record.ChannelID: "channel", record.ChannelStart: "start",

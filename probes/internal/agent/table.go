@@ -60,6 +60,7 @@ var taskFields = probe.Fields{
 	record.AgentTaskChannels:   member(&task, &task.Channels),
 	record.AgentTaskIsTransfer: member(&task, &task.IsTransfer),
 	record.AgentTaskNames:      member(&task, &task.Names),
+	record.AgentTaskIsUntimed:  member(&task, &task.IsUntimed),
 }
 
 var channelFields = probe.Fields{

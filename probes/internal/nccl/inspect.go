@@ -66,7 +66,7 @@ func (v vendor) inspect(e exports, fromCode commLayout) probe.Build {
 	}
 	build.Notes = []record.NoteInfo{{
 		Code:    "nccl_stripped",
-		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators", why, missing),
+		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators, unless the agent is NCCL's plugin", why, missing),
 		Cure:    v.useUnstripped,
 	}}
 	return build

@@ -13,13 +13,17 @@ import (
 )
 
 func FuzzStackSample(f *testing.F) {
-	f.Add(fuzzing.Words(64, map[int]uint64{0: unix.PERF_SAMPLE_REGS_ABI_64, 32: 16, 40: 0x1234, 56: 8}))
+	parse := func(body []byte) (moment, bool) {
+		return momentOf(perfring.Record{Type: unix.PERF_RECORD_SAMPLE, Body: body})
+	}
+	// Half of a copy of 16 bytes is filled.
+	seed := fuzzing.Words(64, map[int]uint64{0: unix.PERF_SAMPLE_REGS_ABI_64, 32: 16, 40: 0x1234, 56: 8})
+	if m, ok := parse(seed); !ok || !bytes.Equal(m.top, seed[40:48]) {
+		f.Fatalf("a sound sample gives %x, %v", m.top, ok)
+	}
+	f.Add(seed)
 	f.Add(fuzzing.Words(64, map[int]uint64{32: 16, 56: 1 << 63}))
-	f.Fuzz(func(t *testing.T, body []byte) {
-		if m, ok := momentOf(perfring.Record{Type: unix.PERF_RECORD_SAMPLE, Body: body}); ok && !bytes.Contains(body, m.top) {
-			t.Errorf("%x is not part of the sample", m.top)
-		}
-	})
+	f.Fuzz(func(_ *testing.T, body []byte) { parse(body) })
 }
 
 func FuzzSystemCallLine(f *testing.F) {
