@@ -148,3 +148,16 @@ func TestWorkThatIsHeldBackIsBounded(t *testing.T) {
 		t.Errorf("only %d of %d kernels have left", len(before), launches)
 	}
 }
+
+func TestSheddingKernelsSaysThatCUPTIsTimesWentWithThem(t *testing.T) {
+	for status, want := range map[uint64]bool{record.CUPTIOn: true, record.CUPTIOff: false} {
+		s := newScript(t, record.ProcessInfo{})
+		s.hit(record.AgentState, record.Fields{record.StateCUPTI: status})
+		s.launch(streamA)
+		s.numbered(10)
+		s.shed(record.Work)
+		if notes := s.decoded().notes(); slices.Contains(notes, "cupti_shed") != want {
+			t.Errorf("with CUPTI in state %d, the notes are %q", status, notes)
+		}
+	}
+}

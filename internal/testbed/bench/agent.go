@@ -14,7 +14,7 @@ import (
 	"github.com/gtrace/gtrace/internal/testbed"
 )
 
-// On the first the sleeping agent still watches some of NCCL's events. On the second it asks for none, even awake.
+// On the first the sleeping agent still watches some of NCCL's events. On the second it never asks for times.
 var agentNCCLs = []string{testbed.DefaultNCCL, "2.32.3"}
 
 // An installed agent, with the variables that give a job all of it or only its plugin for NCCL.
