@@ -16,11 +16,12 @@ import (
 const EventMask = "ncclProfilerEventMask"
 
 // A vendor holds what the user is told about NVIDIA's library or AMD's.
-type vendor struct{ name, onlyInDWARF, useUnstripped string }
+type vendor struct{ name, onlyInDWARF, unlessTold, useUnstripped string }
 
 var nccl = vendor{
 	name:          "NCCL",
 	onlyInDWARF:   "sequence number, algorithm, protocol, channels, kernel name, node count, communicator name or PCI address",
+	unlessTold:    ", unless the agent is NCCL's plugin",
 	useUnstripped: "use a build that keeps its symbols and debug information, as conda-forge's do",
 }
 
@@ -66,7 +67,7 @@ func (v vendor) inspect(e exports, fromCode commLayout) probe.Build {
 	}
 	build.Notes = []record.NoteInfo{{
 		Code:    "nccl_stripped",
-		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators, unless the agent is NCCL's plugin", why, missing),
+		Message: fmt.Sprintf("%s, so collectives have no %s, and are matched across ranks only on new communicators%s", why, missing, v.unlessTold),
 		Cure:    v.useUnstripped,
 	}}
 	return build
