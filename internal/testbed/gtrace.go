@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -16,6 +17,9 @@ import (
 
 // tracerTimeout bounds each wait for gtrace. It is far above what any takes.
 const tracerTimeout = 2 * time.Minute
+
+// GCTrace has Go's runtime log its collections. It writes each line in pieces, so one of gtrace's own can begin in the middle.
+const GCTrace = "GODEBUG=gctrace=1"
 
 // BuildGtrace builds the binary into a folder, as make does, and returns its path. Tests that run under
 // the race detector get a binary that does too, and must end with CheckRaces.
@@ -76,11 +80,15 @@ func StartTracer(command *exec.Cmd) (*Tracer, error) {
 
 func (t *Tracer) follow(lines *bufio.Scanner) {
 	ready := sync.OnceFunc(func() { close(t.ready) })
+	announces := strings.HasPrefix
+	if slices.Contains(t.Env, GCTrace) {
+		announces = strings.Contains
+	}
 	for lines.Scan() {
 		t.mutex.Lock()
 		t.stderr.WriteString(lines.Text() + "\n")
 		t.mutex.Unlock()
-		if strings.HasPrefix(lines.Text(), "Tracing") {
+		if announces(lines.Text(), "Tracing") {
 			ready()
 		}
 	}

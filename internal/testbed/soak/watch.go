@@ -45,7 +45,7 @@ func startWatch(gtrace, dir string) (*watch, error) {
 	// What it keeps is at its limit within the first round. The budgets are kept, but shed nothing.
 	command := gtraceIn(dir, gtrace, "watch", "--listen", "127.0.0.1:0", "--dumps", dumpsName, "--window", "1",
 		"--keep", "10", "--keep-bytes", "2M", "--max-overhead", "100%")
-	command.Env = append(os.Environ(), "GODEBUG=gctrace=1")
+	command.Env = append(os.Environ(), testbed.GCTrace)
 	tracer, err := testbed.StartTracer(command)
 	if err != nil {
 		return nil, err
@@ -78,7 +78,7 @@ func (w *watch) leastHeap() (least int) {
 func (w *watch) forgetHeap() { w.heapFrom = len(w.Stderr()) }
 
 func (w *watch) dump() error {
-	dumps := func() int { return strings.Count(w.Stderr(), "\nDumped ") }
+	dumps := func() int { return strings.Count(w.Stderr(), "Dumped ") }
 	before := dumps()
 	err := w.Process.Signal(syscall.SIGUSR1)
 	if err == nil {
