@@ -139,6 +139,25 @@ func TestRankIsNotBlamedForTheAgentsFirstWake(t *testing.T) {
 	p.expect(t)
 }
 
+func TestStallInsideTheFirstCallIsExcusedWithoutNCCLsTimesAndALaterOneIsNot(t *testing.T) {
+	for stalled, want := range map[int][]string{0: nil, 15: {"straggler host rank 1"}} {
+		p := newPair()
+		for step := range 30 {
+			called := p.now + 10*ms
+			p.step(map[int]int64{stalled: 1500 * ms}[step], 0, func(e *event.Event) {
+				if e.Kind == event.KindKernel {
+					e.Time, e.Span.Start = p.now, p.now
+					return
+				}
+				carrier := p.kernel(e.Process.WorldRank.Value, e.Span.Start, e.Span.Duration)
+				carrier.Launch, e.Launch, e.Time = p.match, p.match, called
+				p.Add(carrier)
+			})
+		}
+		p.expect(t, want...)
+	}
+}
+
 func TestJobThatNeverWaitsIsJudgedByItsCallsAndSaysSo(t *testing.T) {
 	p := newPair()
 	for step := range int64(30) {

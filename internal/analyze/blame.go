@@ -12,8 +12,8 @@ type member struct {
 	rank  *rank
 	comm  *comm
 	place event.Optional[int]
-	// woken is set once NCCL has timed one of its collectives.
-	woken bool
+	// called is set by its first collective, and woken by the first that NCCL has timed.
+	called, woken bool
 	// previous is the rank's tally at its last arrival, on the host and on the device.
 	previous [2]event.Optional[tally]
 

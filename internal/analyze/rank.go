@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/gtrace/gtrace/internal/event"
 	"github.com/gtrace/gtrace/internal/stall"
@@ -148,6 +149,18 @@ func (r *rank) takeUnsure(e *event.Event) {
 	r.latestUnsure = len(r.spans)
 }
 
+// excuseWake hides the call in which NCCL sets up its timers, which is gtrace's doing and not the rank's. That
+// call's own times may be missing or refused, and it then shows only as a first call that is slow to launch.
+func (r *rank) excuseWake(m *member, e *event.Event) {
+	const slowLaunch = int64(10 * time.Millisecond)
+	timed, carrier := e.Collective.Timed != nil, &r.kernel.Value
+	stalled := e.Launch != 0 && e.Launch == carrier.launch && carrier.called-e.Time > slowLaunch
+	if !m.woken && timed || !m.called && stalled {
+		r.spans = append(r.spans, span{start: e.Time, end: e.Span.Start + 1, activity: unseen})
+	}
+	m.called, m.woken = true, m.woken || timed
+}
+
 func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 	a.bandwidth.add(e)
 	call := span{start: e.Time, end: max(e.Time, e.Span.End()), called: e.Time, activity: calling, timing: e.Span.Timing, stack: e.Stack}
@@ -156,9 +169,8 @@ func (a *Analysis) takeCollective(r *rank, e *event.Event) {
 			call.match, call.operation, call.bytes = e.Collective.Match, operation, e.Bytes.Value
 		}
 	}
-	if m := call.member; m != nil && !m.woken && e.Collective.Timed != nil {
-		// NCCL sets up its timers in this call, which is gtrace's doing and not the rank's.
-		m.woken, r.spans = true, append(r.spans, span{start: e.Time, end: e.Span.Start + 1, activity: unseen})
+	if call.member != nil {
+		r.excuseWake(call.member, e)
 	}
 	run := call
 	run.start, run.activity = e.Span.Start, communicating
