@@ -19,9 +19,6 @@ func eachPluginNCCL(t *testing.T, test func(*testing.T, testbed.Options)) {
 	})
 }
 
-// agentTimesChannels is false from 2.31, whose host code loses count at the first call that is not timed.
-func agentTimesChannels(nccl testbed.NCCL) bool { return !nccl.AtLeast(31) }
-
 func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
 	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
@@ -29,7 +26,7 @@ func TestAgentsTimesEqualTheSimulatorsOnEveryNCCL(t *testing.T) {
 			t.Run(name, func(t *testing.T) {
 				j := way(t, options)
 				checkAllWork(t, j)
-				if agentTimesChannels(options.NCCL) {
+				if options.NCCL.AgentTimesChannels() {
 					checkChannels(t, j)
 					j.expectNotes(t)
 				} else {
@@ -57,7 +54,7 @@ func TestChannelsAreTimedWithoutCUPTIOnEveryNCCL(t *testing.T) {
 			options := options
 			options.CUPTI, options.RanksPerNode, options.NonBlocking = testbed.CUPTIMissing, 1, true
 			j := installed(t, options)
-			if agentTimesChannels(options.NCCL) {
+			if options.NCCL.AgentTimesChannels() {
 				checkChannels(t, j)
 				j.expectNotes(t, "cupti_missing")
 				return
@@ -126,7 +123,7 @@ func TestSendsToOneselfAndGraphsGiveNoWrongTimeOnEveryNCCL(t *testing.T) {
 func TestReplaysOfAGraphCapturedInTheTraceAreTimedOnEveryNCCL(t *testing.T) {
 	t.Parallel()
 	eachPluginNCCL(t, func(t *testing.T, options testbed.Options) {
-		if !agentTimesChannels(options.NCCL) {
+		if !options.NCCL.AgentTimesChannels() {
 			return
 		}
 		options.Graphs, options.NoEarlyGraph, options.ReplaysOnly = true, true, true
@@ -152,7 +149,7 @@ func TestAgentGivesAStrippedLibrarysCollectivesTheirNumbersOnEveryNCCL(t *testin
 		stripped, err := options.NCCL.Stripped()
 		must(t, err)
 		j := installed(t, testbed.Options{NCCL: stripped, DebugLog: true})
-		if agentTimesChannels(options.NCCL) {
+		if options.NCCL.AgentTimesChannels() {
 			checkChannels(t, j)
 		} else {
 			checkKernelsOnly(t, j)

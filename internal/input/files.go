@@ -74,14 +74,13 @@ func isCapture(path string) bool {
 
 func isRecording(path string) bool { return oa.IsRecording(firstBytes(path)) }
 
-// isLog must be given a regular file.
 func isLog(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
+	file := openRegular(path)
+	if file == nil {
 		return false
 	}
 	defer file.Close()
-	_, err = smi.Open(file, logPreamble)
+	_, err := smi.Open(file, logPreamble)
 	return err == nil
 }
 

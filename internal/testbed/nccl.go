@@ -97,6 +97,10 @@ func (n NCCL) AtLeast(minor int) bool {
 	return err == nil && own >= minor
 }
 
+// AgentTimesChannels reports whether the agent asks this release for its timers. From 2.31, the host code
+// loses count at the first call that is not timed.
+func (n NCCL) AgentTimesChannels() bool { return n.AtLeast(27) && !n.AtLeast(31) }
+
 // Stripped returns a cached copy that has neither a symbol table nor DWARF.
 func (n NCCL) Stripped() (NCCL, error) {
 	if err := Need("strip", "binutils"); err != nil {

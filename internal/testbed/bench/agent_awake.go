@@ -41,15 +41,14 @@ func (s suite) awake() {
 	}
 	for _, version := range agentNCCLs {
 		nccl := must(testbed.InstallNCCL(version))
-		timesChannels := !nccl.AtLeast(31)
-		variants[agentPlugin].times.collectives = timesChannels
+		variants[agentPlugin].times.collectives = nccl.AgentTimesChannels()
 		var collectives, kernels trials
 		for range sets {
 			c, k := s.measureVariants(nccl, variants)
 			collectives, kernels = append(collectives, c), append(kernels, k)
 		}
 		s.printAwake("ncclAllReduce in NCCL "+version, collectives)
-		if timesChannels {
+		if nccl.AgentTimesChannels() {
 			s.printParts(collectives)
 		}
 		if version == testbed.DefaultNCCL {
